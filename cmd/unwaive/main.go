@@ -1,0 +1,55 @@
+// Command unwaive reruns waived GPU tests and says, with evidence, which of
+// them have recovered.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+// Exit statuses.
+const (
+	exitGood     = 0
+	exitNegative = 1
+	exitTrouble  = 2
+)
+
+// errNegative ends a command that did its job and has printed a negative answer.
+var errNegative = errors.New("negative answer")
+
+func main() {
+	os.Exit(execute(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+func execute(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRootCommand()
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	switch err := root.Execute(); {
+	case err == nil:
+		return exitGood
+	case errors.Is(err, errNegative):
+		return exitNegative
+	default:
+		fmt.Fprintf(stderr, "unwaive: %v\n", err)
+		return exitTrouble
+	}
+}
+
+// interruptible returns a context that ends on Ctrl-C, SIGTERM or a closed
+// terminal, for commands that have work to put away first.
+func interruptible(parent context.Context) (context.Context, context.CancelFunc) {
+	signals := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGPIPE}
+	// Under nohup, a closed terminal is meant to change nothing.
+	if !signal.Ignored(syscall.SIGHUP) {
+		signals = append(signals, syscall.SIGHUP)
+	}
+	return signal.NotifyContext(parent, signals...)
+}

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/unwaive/unwaive/configs"
+)
+
+const defaultConfigFile = "unwaive.yaml"
+
+// settingFlags can also be given as UNWAIVE_<NAME>. The list is closed because
+// a workload sees UNWAIVE_CASE, and because no variable should switch on --write.
+var settingFlags = []string{
+	"baseline", "commit", "config", "hang-timeout", "image", "ledger",
+	"memory-limit", "min-runs", "platform", "repo", "timeout", "waives",
+}
+
+// sharedFlags are the flags that every command takes.
+type sharedFlags struct {
+	configFile string
+	repo       string
+	ledger     string
+	json       bool
+}
+
+func (s *sharedFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&s.configFile, "config", "", "settings `FILE` (default ./"+defaultConfigFile+", if it exists)")
+	flags.StringVar(&s.repo, "repo", "", "checkout `DIR` under test (default .)")
+	flags.StringVar(&s.ledger, "ledger", "", "ledger `DIR` (default .unwaive)")
+	flags.BoolVar(&s.json, "json", false, "print one JSON document on stdout")
+}
+
+// settings fills cmd's unset flags from the environment, then returns the
+// config with the shared flags laid over it. A command calls it first.
+func (s *sharedFlags) settings(cmd *cobra.Command) (configs.Config, error) {
+	if err := fillFromEnvironment(cmd.Flags()); err != nil {
+		return configs.Config{}, err
+	}
+	config, err := s.loadConfig()
+	if err != nil {
+		return configs.Config{}, err
+	}
+	if s.repo != "" {
+		config.Repo = configs.Path(s.repo)
+	}
+	if s.ledger != "" {
+		config.Ledger = configs.Path(s.ledger)
+	}
+	return config, nil
+}
+
+func (s *sharedFlags) loadConfig() (configs.Config, error) {
+	if s.configFile != "" {
+		return configs.Load(s.configFile)
+	}
+	if _, err := os.Stat(defaultConfigFile); errors.Is(err, fs.ErrNotExist) {
+		return configs.Default(), nil
+	}
+	return configs.Load(defaultConfigFile)
+}
+
+func fillFromEnvironment(flags *pflag.FlagSet) error {
+	var failed error
+	flags.VisitAll(func(flag *pflag.Flag) {
+		variable := "UNWAIVE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		value := os.Getenv(variable)
+		if flag.Changed || value == "" || !slices.Contains(settingFlags, flag.Name) {
+			return
+		}
+		if err := flags.Set(flag.Name, value); err != nil {
+			failed = fmt.Errorf("%s: %w", variable, err)
+		}
+	})
+	return failed
+}
+
+func printJSON[T any](out io.Writer, document T) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(document)
+}

@@ -1,0 +1,4 @@
+package configs
+
+// Baseline is the baseline section.
+type Baseline struct{}

@@ -1,0 +1,4 @@
+package configs
+
+// CaseOverrides is the cases section.
+type CaseOverrides []struct{}

@@ -1,0 +1,88 @@
+// Package configs holds unwaive's settings: embedded defaults, and the loader
+// that lays a user's unwaive.yaml over them.
+package configs
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/unwaive/unwaive/harness/textfile"
+)
+
+// version is the newest layout of unwaive.yaml that this build reads.
+const version = 1
+
+//go:embed defaults/*.yaml
+var defaults embed.FS
+
+// Config is every setting. Each section has a file of its own here and in defaults/.
+type Config struct {
+	Version int `yaml:"version"`
+	// Repo is the checkout under test.
+	Repo   Path `yaml:"repo"`
+	Ledger Path `yaml:"ledger"`
+
+	Policy    Policy        `yaml:"policy"`
+	Run       Run           `yaml:"run"`
+	Launcher  Launcher      `yaml:"launcher"`
+	Upstream  Upstream      `yaml:"upstream"`
+	Platforms Platforms     `yaml:"platforms"`
+	Cases     CaseOverrides `yaml:"cases"`
+	Baseline  Baseline      `yaml:"baseline"`
+	Logs      Logs          `yaml:"logs"`
+}
+
+// Default returns the embedded settings.
+func Default() Config {
+	var config Config
+	if err := config.decodeDefaults(); err != nil {
+		panic(fmt.Sprintf("embedded defaults: %v", err))
+	}
+	return config
+}
+
+func (c *Config) decodeDefaults() error {
+	names, err := fs.Glob(defaults, "defaults/*.yaml")
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		text, err := defaults.ReadFile(name)
+		if err != nil {
+			return err
+		}
+		root, err := textfile.ParseYAML(name, text)
+		if err != nil {
+			return err
+		}
+		if err := decodeStrict(name, "", root, c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Load returns the defaults overlaid with the file at path. A list in the file
+// replaces the default list; a mapping adds to the default one, key by key.
+func Load(path string) (Config, error) {
+	config := Default()
+	root, err := textfile.ReadYAML(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Config{}, fmt.Errorf("%s: no such config file; `unwaive init` writes one", path)
+	}
+	if err != nil || root == nil {
+		return config, err
+	}
+	// The version goes first, so that a newer file is not blamed for its new keys.
+	var header struct{ Version int }
+	if root.Decode(&header) == nil && header.Version > version {
+		return Config{}, fmt.Errorf("%s: config version %d is newer than this unwaive reads (%d); upgrade unwaive", path, header.Version, version)
+	}
+	if err := decodeStrict(path, filepath.Dir(path), root, &config); err != nil {
+		return Config{}, err
+	}
+	return config, nil
+}

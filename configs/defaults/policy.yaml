@@ -1,0 +1,21 @@
+version: 1
+repo: .
+ledger: .unwaive
+
+policy:
+  # Passes, with no failure beside them, that make a case recovered.
+  min_runs: 5
+  # A case above this many GPUs that runs only post-merge takes fewer: its runs
+  # are dear, and a wrong unwaive there blocks nobody.
+  large_case_gpus: 16
+  large_case_min_runs: 3
+  # A case that was intermittent in an earlier series needs enough passes to
+  # reject that failure rate, within these bounds.
+  intermittent_min_runs: 10
+  intermittent_max_runs: 20
+  # A batch gives up on a case after this many failures in a row.
+  stop_after_failures: 3
+  # Runs lost to the infrastructure that are repeated, per case and batch.
+  max_replacements: 3
+  # Warn when a passing run left less than this share of host memory free.
+  low_headroom: 0.05

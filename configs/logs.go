@@ -1,0 +1,4 @@
+package configs
+
+// Logs is the logs section.
+type Logs struct{}

@@ -1,0 +1,4 @@
+package configs
+
+// Platforms is the platforms section.
+type Platforms map[string]struct{}

@@ -1,0 +1,22 @@
+package configs
+
+// Run holds the limits of one run. defaults/run.yaml explains each key.
+type Run struct {
+	Timeout        Duration `yaml:"timeout"`
+	CITimeout      Duration `yaml:"ci_timeout"`
+	SetupAllowance Duration `yaml:"setup_allowance"`
+	HangTimeout    Duration `yaml:"hang_timeout"`
+	KillGrace      Duration `yaml:"kill_grace"`
+	SampleInterval Duration `yaml:"sample_interval"`
+	MemoryLimit    Size     `yaml:"memory_limit"`
+	Image          string   `yaml:"image"`
+}
+
+// Launcher is the command that runs one case. defaults/run.yaml explains each key.
+type Launcher struct {
+	Command     []string          `yaml:"command"`
+	Dir         string            `yaml:"dir"`
+	Env         map[string]string `yaml:"env"`
+	UnsetEnv    []string          `yaml:"unset_env"`
+	SecretFiles []string          `yaml:"secret_files"`
+}

@@ -1,0 +1,4 @@
+package configs
+
+// Upstream is the upstream section.
+type Upstream struct{}

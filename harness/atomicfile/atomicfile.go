@@ -1,0 +1,78 @@
+// Package atomicfile writes a file so that readers see all of it or none,
+// also after a crash and on NFS.
+package atomicfile
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/unwaive/unwaive/harness/record"
+)
+
+// Write replaces path with data, creating its folder. A file that exists
+// keeps its permissions; a new one follows the umask, so a team can share it.
+func Write(path string, data []byte) error {
+	temp, err := writeTemp(path, data)
+	if err != nil {
+		return err
+	}
+	if old, statErr := os.Stat(path); statErr == nil {
+		err = os.Chmod(temp, old.Mode().Perm())
+	}
+	if err == nil {
+		err = os.Rename(temp, path)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(temp))
+	}
+	return nil
+}
+
+// WriteJSON is Write for an indented JSON document.
+func WriteJSON[T any](path string, document T) error {
+	data, err := json.MarshalIndent(document, "", " ")
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return Write(path, append(data, '\n'))
+}
+
+// Create is Write for a file that must not exist yet: of several racing
+// callers one wins, and the others get fs.ErrExist.
+func Create(path string, data []byte) error {
+	temp, err := writeTemp(path, data)
+	if err != nil {
+		return err
+	}
+	// A hard link, unlike a rename, refuses to replace.
+	return errors.Join(os.Link(temp, path), os.Remove(temp))
+}
+
+func writeTemp(path string, data []byte) (string, error) {
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, fs.ModePerm); err != nil {
+		return "", err
+	}
+	temp := filepath.Join(dir, record.TempPrefix+rand.Text())
+	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return "", fmt.Errorf("writing %s: %w", path, errors.Unwrap(err))
+	}
+	_, err = file.Write(data)
+	if err == nil {
+		err = file.Sync()
+	}
+	if closeErr := file.Close(); err == nil {
+		err = closeErr
+	}
+	if err != nil {
+		_ = os.Remove(temp) // the write's error is the one that matters
+		return "", fmt.Errorf("writing %s: %w", path, errors.Unwrap(err))
+	}
+	return temp, nil
+}

@@ -1,0 +1,72 @@
+package record
+
+import "time"
+
+// Baseline is the answer of one look into the history store, for all the
+// clients of a case. It is stored, and the gate is worked out from it anew, so
+// that further runs never leave a stale gate behind.
+type Baseline struct {
+	Format int `json:"format"`
+	Case
+	Fetched time.Time `json:"fetched"`
+	// Source is the store's URL, without credentials, or the file's path.
+	Source  string           `json:"source"`
+	Clients []ClientBaseline `json:"clients"`
+}
+
+// ClientBaseline is the history of one client.
+type ClientBaseline struct {
+	Key HistoryKey `json:"key"`
+	// Unavailable says why there are no metrics.
+	Unavailable string           `json:"unavailable,omitempty"`
+	Metrics     []MetricBaseline `json:"metrics,omitempty"`
+}
+
+// MetricBaseline is what upstream would hold one metric against.
+type MetricBaseline struct {
+	Name  string  `json:"name"`
+	Value float64 `json:"value"`
+	// The thresholds are shares of Value, such as 0.10.
+	PreMergeThreshold  float64 `json:"pre_merge_threshold"`
+	PostMergeThreshold float64 `json:"post_merge_threshold"`
+}
+
+// GateStatus is the gate's answer.
+type GateStatus string
+
+// The gate's answers.
+const (
+	GatePassed    GateStatus = "passed"
+	GateRegressed GateStatus = "regressed"
+	GateUnchecked GateStatus = "unchecked"
+)
+
+// Gate holds a case's passing runs against its baseline.
+type Gate struct {
+	Status GateStatus `json:"status"`
+	// Reason is one line for people.
+	Reason   string       `json:"reason"`
+	Metrics  []GateMetric `json:"metrics,omitempty"`
+	Warnings []string     `json:"warnings,omitempty"`
+}
+
+// GateMetric is the gate's arithmetic for one metric of one client.
+type GateMetric struct {
+	// Client is the client's name in the history store.
+	Client   string  `json:"client"`
+	Name     string  `json:"name"`
+	Maximize bool    `json:"maximize"`
+	Baseline float64 `json:"baseline"`
+	// The limits are the values past which upstream calls a run regressed.
+	PreMergeLimit  float64 `json:"pre_merge_limit"`
+	PostMergeLimit float64 `json:"post_merge_limit"`
+	// Values has one figure for each run.
+	Values []float64 `json:"values"`
+	Median float64   `json:"median"`
+	// Margin is how far Median is on the good side of PreMergeLimit, as a share
+	// of Baseline; it is negative when Regressed.
+	Margin    float64 `json:"margin"`
+	Regressed bool    `json:"regressed"`
+	// Tripped counts the single runs that are past PreMergeLimit.
+	Tripped int `json:"tripped"`
+}

@@ -1,0 +1,75 @@
+package record
+
+// CPUPlatform is the platform of a host on which no GPU is found.
+const CPUPlatform = "cpu"
+
+// Case is a test id on a platform.
+type Case struct {
+	ID       string `json:"case"`
+	Platform string `json:"platform"`
+}
+
+// Kind says how a case is launched and what it has to prove.
+type Kind string
+
+// The kinds of case.
+const (
+	// PerfCase is a perf-sanity benchmark, held to request accounting.
+	PerfCase Kind = "perf"
+	// PytestCase is any other integration test.
+	PytestCase Kind = "pytest"
+	// UnittestCase runs in a second pytest, inside a wrapper test.
+	UnittestCase Kind = "unittest"
+)
+
+// Plan is what a case needs and what a run of it must show.
+type Plan struct {
+	Kind Kind `json:"kind"`
+	// GPUs is what a job must request (nodes x GPUs per node); 0 when unknown.
+	GPUs  int `json:"gpus"`
+	Nodes int `json:"nodes"`
+	// Clients has one entry for each result block that a run must print.
+	Clients []Client `json:"clients,omitempty"`
+	// Config is the perf-sanity file, relative to the checkout.
+	Config string `json:"config,omitempty"`
+	// PreMerge and PostMerge say in which stages the test-db runs the case.
+	PreMerge  bool `json:"pre_merge,omitempty"`
+	PostMerge bool `json:"post_merge,omitempty"`
+	// CITimeoutMinutes is the test-db's TIMEOUT; 0 when it has none.
+	CITimeoutMinutes int `json:"ci_timeout_minutes,omitempty"`
+	// Waivers are the lines that name this case on this platform.
+	Waivers []Waiver `json:"waivers,omitempty"`
+	// Overrides describes each figure that a person set instead of the checkout.
+	Overrides []string `json:"overrides,omitempty"`
+}
+
+// Waiver is a line of waives.txt, as it stood when a run was planned.
+type Waiver struct {
+	Line   int    `json:"line"`
+	Scope  string `json:"scope"`
+	Test   string `json:"test"`
+	Marker string `json:"marker"`
+	// Bug is the bare number, or empty.
+	Bug    string `json:"bug"`
+	Reason string `json:"reason"`
+}
+
+// Client is one load generator of a benchmark.
+type Client struct {
+	// NumPrompts is 0 for a client that runs for a fixed time instead.
+	NumPrompts int `json:"num_prompts"`
+	// Log is the name of the file that upstream's harness gives this client.
+	Log string `json:"log,omitempty"`
+	// History finds the client's past results; nil when it has none to find.
+	History *HistoryKey `json:"history,omitempty"`
+	// GatingMetrics are upstream's field names, such as d_token_throughput.
+	GatingMetrics []string `json:"gating_metrics,omitempty"`
+}
+
+// HistoryKey holds the fields by which upstream matches a result to its
+// history. The fourth, the branch, is a setting of the baseline store.
+type HistoryKey struct {
+	TestCaseName string `json:"test_case_name"`
+	GPUType      string `json:"gpu_type"`
+	Runtime      string `json:"runtime"`
+}

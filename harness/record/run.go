@@ -1,0 +1,111 @@
+package record
+
+import "time"
+
+// Purpose says why a run was made. Only reruns enter a verdict.
+type Purpose string
+
+// The purposes.
+const (
+	Rerun   Purpose = "rerun"
+	Soak    Purpose = "soak"
+	Control Purpose = "control"
+)
+
+// Start is what is known of a run before its workload is launched.
+type Start struct {
+	Format int    `json:"format"`
+	RunID  string `json:"id"`
+	Case
+	Plan    Plan    `json:"plan"`
+	Purpose Purpose `json:"purpose"`
+	Batch   string  `json:"batch"`
+	// Attempt counts a case's runs within the batch, from 1.
+	Attempt int       `json:"attempt"`
+	Started time.Time `json:"started"`
+	Series
+	Cluster string `json:"cluster,omitempty"`
+	Job     string `json:"job,omitempty"`
+	Owner   Owner  `json:"owner"`
+	// Command has its secrets masked.
+	Command []string `json:"command,omitempty"`
+	// Unverified lists the ways in which the run differs from CI's.
+	Unverified []string `json:"unverified,omitempty"`
+}
+
+// Series names the software under test. A field is empty when unknown.
+type Series struct {
+	Commit string `json:"commit"`
+	Image  string `json:"image"`
+	Driver string `json:"driver"`
+}
+
+// Owner identifies the process that supervises a run well enough to prove,
+// later, that it is dead.
+type Owner struct {
+	Host   string `json:"host"`
+	BootID string `json:"boot_id"`
+	// PIDNamespace tells apart containers that share a host name and kernel.
+	PIDNamespace string `json:"pid_namespace"`
+	PID          int    `json:"pid"`
+	// PIDStart is the process's start time, in clock ticks since boot.
+	PIDStart uint64 `json:"pid_start"`
+}
+
+// Run is a finished run.
+type Run struct {
+	Start
+	Ended time.Time `json:"ended"`
+	Finding
+	// OOM says whose fault a host-oom outcome was.
+	OOM *OOM `json:"oom,omitempty"`
+	// Exit is nil when nobody saw the workload end.
+	Exit *Exit `json:"exit,omitempty"`
+	// Log is the workload's output, relative to the run's folder.
+	Log string `json:"log,omitempty"`
+	// Benchmarks of a passing run are in the order of Plan.Clients.
+	Benchmarks []Benchmark `json:"benchmarks,omitempty"`
+	Nodes      []Node      `json:"nodes,omitempty"`
+	Warnings   []string    `json:"warnings,omitempty"`
+}
+
+// NodeFault reports a host OOM that was proven to be the node's doing.
+func (r Run) NodeFault() bool {
+	return r.Outcome == HostOOM && r.OOM != nil && r.OOM.Fault == HostFault
+}
+
+// Exit is how the workload's first process ended.
+type Exit struct {
+	// Code is 128 plus the signal's number when a signal ended it.
+	Code   int    `json:"code"`
+	Signal string `json:"signal,omitempty"`
+}
+
+// Stop says that the supervisor or the scheduler ended a run, and why.
+type Stop struct {
+	// Finding's outcome is hang, timeout, cancelled or infra.
+	Finding
+	At time.Time
+	// LogSizes gives the bytes in each log (by its path in the run's folder)
+	// before the first signal was sent. Later lines may be the signal's doing.
+	LogSizes map[string]int64
+}
+
+// Node is what the monitor saw on one host during one run.
+type Node struct {
+	Format int    `json:"format"`
+	Name   string `json:"name"`
+	// Samples is the file of Sample lines, relative to the run's folder.
+	Samples string     `json:"samples,omitempty"`
+	Host    HostMemory `json:"host"`
+	GPU     GPUReport  `json:"gpu"`
+	// Leftovers outlived the workload's first process, and were killed.
+	Leftovers []Process `json:"leftovers,omitempty"`
+}
+
+// Sample is one line of a node's samples file.
+type Sample struct {
+	Time time.Time   `json:"time"`
+	Host HostSample  `json:"host"`
+	GPUs []GPUSample `json:"gpus,omitempty"`
+}

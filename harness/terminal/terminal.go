@@ -1,0 +1,116 @@
+// Package terminal lays out text for people, on a terminal or in a CI log.
+package terminal
+
+import (
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/jedib0t/go-pretty/v6/table"
+	"github.com/jedib0t/go-pretty/v6/text"
+	"golang.org/x/term"
+)
+
+// Style says what an output can show. The zero value suits a file.
+type Style struct {
+	// Live is set when a line can be redrawn.
+	Live  bool
+	Color bool
+	// Width is in columns; 0 means that lines may be of any length.
+	Width int
+}
+
+// Detect returns the style for out, honouring NO_COLOR, TERM=dumb and COLUMNS.
+func Detect(out io.Writer) Style {
+	file, ok := out.(*os.File)
+	if !ok || !term.IsTerminal(int(file.Fd())) {
+		return Style{}
+	}
+	live := os.Getenv("TERM") != "dumb"
+	width, err := strconv.Atoi(os.Getenv("COLUMNS"))
+	if err != nil || width <= 0 {
+		width, _, _ = term.GetSize(int(file.Fd()))
+	}
+	return Style{Live: live, Color: live && os.Getenv("NO_COLOR") == "", Width: width}
+}
+
+// Tone is what a colour means.
+type Tone string
+
+// The tones, as ANSI parameters.
+const (
+	Good    Tone = "32"
+	Bad     Tone = "31"
+	Caution Tone = "33"
+	Quiet   Tone = "2"
+	Strong  Tone = "1"
+)
+
+// Paint colours s when the output takes colour.
+func (s Style) Paint(tone Tone, words string) string {
+	if !s.Color {
+		return words
+	}
+	return "\x1b[" + string(tone) + "m" + words + "\x1b[0m"
+}
+
+// Plain replaces control characters, so that a case id or a log line cannot
+// move the cursor or forge a line of output.
+func Plain(untrusted string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			return ' '
+		}
+		return r
+	}, strings.ToValidUTF8(untrusted, "?"))
+}
+
+// Hanging returns label and words as one paragraph, wrapped at spaces so that
+// later lines start under the first word. A long word, such as a path, stays whole.
+func (s Style) Hanging(label, words string) string {
+	indent := text.StringWidthWithoutEscSequences(label)
+	var paragraph strings.Builder
+	paragraph.WriteString(label)
+	column := indent
+	for i, word := range strings.Split(words, " ") {
+		width := text.StringWidthWithoutEscSequences(word)
+		if i > 0 && s.Width > 0 && column+1+width > s.Width {
+			paragraph.WriteString("\n" + strings.Repeat(" ", indent))
+			column = indent
+		} else if i > 0 {
+			paragraph.WriteByte(' ')
+			column++
+		}
+		paragraph.WriteString(word)
+		column += width
+	}
+	return paragraph.String() + "\n"
+}
+
+// Table returns rows in aligned columns without borders. Put the column that
+// may be long last: it is never cut, so that it can be copied.
+func (s Style) Table(header []string, rows [][]string) string {
+	layout := table.NewWriter()
+	look := table.StyleDefault
+	look.Options = table.OptionsNoBordersAndSeparators
+	look.Box.PaddingLeft, look.Box.PaddingRight = "", "  "
+	layout.SetStyle(look)
+	layout.SuppressTrailingSpaces()
+	if header != nil {
+		painted := make([]string, len(header))
+		for i, title := range header {
+			painted[i] = s.Paint(Quiet, title)
+		}
+		rows = append([][]string{painted}, rows...)
+	}
+	for _, cells := range rows {
+		row := make(table.Row, len(cells))
+		for i, cell := range cells {
+			row[i] = cell
+		}
+		layout.AppendRow(row)
+	}
+	return layout.Render() + "\n"
+}

@@ -1,0 +1,50 @@
+// Package textfile reads small text files however an editor saved them.
+package textfile
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// ReadRaw returns a file's bytes as they are, refusing more than limit of them.
+func ReadRaw(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	raw, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if err != nil {
+		return nil, err
+	}
+	if int64(len(raw)) > limit {
+		return nil, fmt.Errorf("%s: larger than the limit of %d KiB for this kind of file; check that it is the right file", path, limit>>10)
+	}
+	return raw, nil
+}
+
+// Read returns a file as UTF-8 with \n line ends and no byte order mark. Lines
+// keep their numbers.
+func Read(path string, limit int64) ([]byte, error) {
+	raw, err := ReadRaw(path, limit)
+	if err != nil {
+		return nil, err
+	}
+	text, err := io.ReadAll(Decode(bytes.NewReader(raw)))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; save it as UTF-8", path, err)
+	}
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	return bytes.ReplaceAll(text, []byte("\r"), []byte("\n")), nil
+}
+
+// Decode drops a byte order mark and, when it announces UTF-16, converts the
+// stream to UTF-8. Other bytes pass unchanged.
+func Decode(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
