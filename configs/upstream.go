@@ -1,4 +1,39 @@
 package configs
 
-// Upstream is the upstream section.
-type Upstream struct{}
+import (
+	"fmt"
+	"path/filepath"
+)
+
+// Upstream says where a checkout keeps its lists and configs. Paths are
+// relative to the checkout. defaults/upstream.yaml explains each key.
+type Upstream struct {
+	Waives               string `yaml:"waives"`
+	TestDB               string `yaml:"test_db"`
+	QALists              string `yaml:"qa_lists"`
+	IntegrationTests     string `yaml:"integration_tests"`
+	UnitTestRoot         string `yaml:"unit_test_root"`
+	PerfTest             string `yaml:"perf_test"`
+	AggregatedConfigs    string `yaml:"aggregated_configs"`
+	DisaggregatedConfigs string `yaml:"disaggregated_configs"`
+}
+
+func (u Upstream) validate() error {
+	for _, setting := range [][2]string{
+		{"waives", u.Waives},
+		{"test_db", u.TestDB},
+		{"qa_lists", u.QALists},
+		{"integration_tests", u.IntegrationTests},
+		{"unit_test_root", u.UnitTestRoot},
+		{"aggregated_configs", u.AggregatedConfigs},
+		{"disaggregated_configs", u.DisaggregatedConfigs},
+	} {
+		if !filepath.IsLocal(setting[1]) {
+			return keyError{setting[0], fmt.Sprintf("must be a path inside the checkout, not %q", setting[1])}
+		}
+	}
+	if u.PerfTest == "" {
+		return keyError{"perf_test", "must name a test, such as perf/test_perf_sanity.py::test_e2e"}
+	}
+	return nil
+}
