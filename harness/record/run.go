@@ -1,6 +1,9 @@
 package record
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Purpose says why a run was made. Only reruns enter a verdict.
 type Purpose string
@@ -23,6 +26,9 @@ type Start struct {
 	// Attempt counts a case's runs within the batch, from 1.
 	Attempt int       `json:"attempt"`
 	Started time.Time `json:"started"`
+	// Order is Started, moved past every run of the case that the ledger held
+	// then, so that a node whose clock is behind cannot bury a new run.
+	Order time.Time `json:"order,omitzero"`
 	Series
 	Cluster string `json:"cluster,omitempty"`
 	Job     string `json:"job,omitempty"`
@@ -31,6 +37,21 @@ type Start struct {
 	Command []string `json:"command,omitempty"`
 	// Unverified lists the ways in which the run differs from CI's.
 	Unverified []string `json:"unverified,omitempty"`
+	// Dir is where this ledger keeps the run's folder; it is not stored.
+	Dir string `json:"-"`
+}
+
+// Compare orders runs from oldest to newest.
+func (s *Start) Compare(other *Start) int {
+	return cmp.Or(s.Position().Compare(other.Position()), cmp.Compare(s.Attempt, other.Attempt), cmp.Compare(s.RunID, other.RunID))
+}
+
+// Position is the run's place in its case's history.
+func (s *Start) Position() time.Time {
+	if s.Order.After(s.Started) {
+		return s.Order
+	}
+	return s.Started
 }
 
 // Series names the software under test. A field is empty when unknown.
@@ -38,6 +59,13 @@ type Series struct {
 	Commit string `json:"commit"`
 	Image  string `json:"image"`
 	Driver string `json:"driver"`
+}
+
+// Matches reports whether two runs tested the same software. An unknown driver
+// matches any, so that a failure which broke NVML stays in its series.
+func (s Series) Matches(other Series) bool {
+	return s.Commit == other.Commit && s.Image == other.Image &&
+		(s.Driver == other.Driver || s.Driver == "" || other.Driver == "")
 }
 
 // Owner identifies the process that supervises a run well enough to prove,

@@ -1,0 +1,103 @@
+// Package batch decides whether a case is run again, the same way on one host
+// and on Slurm. It never stops on passes: that would favour luck.
+package batch
+
+import (
+	"fmt"
+
+	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/verdict"
+)
+
+// Batch is the runs asked for in one go.
+type Batch struct {
+	ID string
+	// Runs is how many more each case gets; 0 means as many as it needs.
+	Runs int
+	// AllRuns turns early stopping off.
+	AllRuns bool
+	Series  record.Series
+}
+
+// Decision says what is left for one case.
+type Decision struct {
+	// Remaining is the most runs still to start, replacements aside.
+	Remaining int
+	// Attempt is the number of the next one.
+	Attempt int
+	// Stopped says why the case ends early; it is empty when it does not.
+	Stopped string
+	// Saved counts the runs that stopping spares.
+	Saved int
+}
+
+// spent counts one case's runs in the batch.
+type spent struct {
+	// started includes the open ones.
+	started, open int
+	// replaceable were lost to the infrastructure; wasted are void for another reason.
+	replaceable, wasted int
+}
+
+// Next decides from a case's evidence, which must include this batch's runs.
+func (b Batch) Next(policy configs.Policy, evidence *verdict.Evidence, plan record.Plan) Decision {
+	tally := verdict.Count(policy, evidence, plan, b.Series)
+	used := b.spent(&evidence.History)
+	replaced := min(used.replaceable, policy.MaxReplacements)
+
+	remaining := b.Runs - (used.started - replaced)
+	if b.Runs == 0 {
+		remaining = tally.Needed - tally.Passes - tally.Failures - used.open - used.wasted - (used.replaceable - replaced)
+	}
+	decision := Decision{Remaining: max(0, remaining), Attempt: used.started + 1}
+	// Asking for runs by number earns at least one, whatever earlier batches found.
+	if b.AllRuns || decision.Remaining == 0 || (b.Runs > 0 && used.started == replaced) {
+		return decision
+	}
+	if decision.Stopped = stopReason(policy, tally, used); decision.Stopped != "" {
+		decision.Saved, decision.Remaining = decision.Remaining, 0
+	}
+	return decision
+}
+
+func stopReason(policy configs.Policy, tally verdict.Tally, used spent) string {
+	switch {
+	case tally.Passes > 0 && tally.Failures > 0:
+		return "it has both passed and failed"
+	case tally.Misconfigured:
+		return "it failed on its configuration"
+	case tally.Failures >= policy.StopAfterFailures:
+		return fmt.Sprintf("it failed %d times running", tally.Failures)
+	case used.replaceable > policy.MaxReplacements:
+		return fmt.Sprintf("the infrastructure voided %d of its runs", used.replaceable)
+	default:
+		return ""
+	}
+}
+
+func (b Batch) spent(history *record.History) spent {
+	var used spent
+	setAside := history.SetAside()
+	for i := range history.Runs {
+		run := &history.Runs[i]
+		if run.Batch != b.ID {
+			continue
+		}
+		used.started++
+		switch {
+		case run.Outcome == record.Infra || run.NodeFault():
+			used.replaceable++
+		// A run that the tally leaves out must still use up an attempt, or the batch never ends.
+		case run.Outcome.Void() || setAside[run.RunID] != nil || run.Purpose != record.Rerun || !run.Matches(b.Series):
+			used.wasted++
+		}
+	}
+	for i := range history.Open {
+		if history.Open[i].Batch == b.ID {
+			used.started++
+			used.open++
+		}
+	}
+	return used
+}

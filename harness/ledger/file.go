@@ -1,0 +1,65 @@
+package ledger
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/textfile"
+)
+
+const maxRecordBytes = 64 << 20
+
+// NewerFormatError refuses a file that a later release wrote.
+type NewerFormatError struct {
+	File   string
+	Format int
+}
+
+func (e *NewerFormatError) Error() string {
+	return fmt.Sprintf("%s: ledger format %d is newer than this unwaive reads (%d); upgrade unwaive", e.File, e.Format, record.Format)
+}
+
+// ReadFile reads one stored document, which must carry a format that this
+// build knows.
+func ReadFile[T any](path string) (T, error) {
+	var document T
+	data, err := textfile.Read(path, maxRecordBytes)
+	if err != nil {
+		return document, err
+	}
+	var header struct{ Format int }
+	if err := json.Unmarshal(data, &header); err != nil {
+		return document, fmt.Errorf("%s: %w", path, err)
+	}
+	if header.Format > record.Format {
+		return document, &NewerFormatError{File: path, Format: header.Format}
+	}
+	if header.Format < 1 {
+		return document, fmt.Errorf("%s: has no format version", path)
+	}
+	if err := json.Unmarshal(data, &document); err != nil {
+		return document, fmt.Errorf("%s: %w", path, err)
+	}
+	return document, nil
+}
+
+// Names lists a folder, less the hidden files that writers, NFS and file
+// managers leave. A folder that does not exist is empty.
+func Names(dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	names := make([]string, 0, len(entries))
+	for _, entry := range entries {
+		if name := entry.Name(); !strings.HasPrefix(name, ".") && name != "Thumbs.db" && name != "desktop.ini" {
+			names = append(names, name)
+		}
+	}
+	return names, err
+}

@@ -1,0 +1,83 @@
+// Package ledger stores runs in a directory, without locks: every file has a
+// name of its own, appears whole, and is never edited. docs/formats.md has the layout.
+package ledger
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/unwaive/unwaive/harness/record"
+)
+
+const (
+	casesDir   = "cases"
+	claimsDir  = "claims"
+	runsDir    = "runs"
+	voidsDir   = "voids"
+	lookupsDir = "baselines"
+	maxSlug    = 80
+)
+
+// Ledger is a directory of records. It need not exist until something is written.
+type Ledger struct {
+	root string
+
+	mu sync.Mutex
+	// latest holds each case's newest Position, once this process has looked.
+	latest map[record.Case]time.Time
+}
+
+// Open returns the ledger at dir.
+func Open(dir string) (*Ledger, error) {
+	root, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	info, err := os.Stat(root)
+	if err == nil && !info.IsDir() {
+		return nil, fmt.Errorf("%s: a ledger is a directory, and this is a file; choose another with --ledger", dir)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w; choose another ledger with --ledger", err)
+	}
+	return &Ledger{root: root, latest: map[record.Case]time.Time{}}, nil
+}
+
+// Root is the ledger's absolute path.
+func (l *Ledger) Root() string { return l.root }
+
+// NewID returns a random name for a run, a batch or a file.
+func NewID() string {
+	var id [6]byte
+	_, _ = rand.Read(id[:]) // documented never to fail
+	return hex.EncodeToString(id[:])
+}
+
+var (
+	notSlug = regexp.MustCompile(`[^a-z0-9_]+`)
+	validID = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z_-]{0,127}$`)
+)
+
+// Folder names a case in a way that any file system and shell takes. The hash
+// tells cases apart; the slug only helps a person who browses.
+func Folder(c record.Case) string {
+	slug := notSlug.ReplaceAllString(strings.ToLower(c.ID+"-"+c.Platform), "-")
+	slug = strings.Trim(slug[max(0, len(slug)-maxSlug):], "-")
+	hash := sha256.Sum256([]byte(c.ID + "\x00" + c.Platform))
+	return strings.TrimPrefix(slug+"-"+hex.EncodeToString(hash[:8]), "-")
+}
+
+// RunDir is the folder of a case's run.
+func (l *Ledger) RunDir(c record.Case, runID string) string {
+	return filepath.Join(l.root, casesDir, Folder(c), runsDir, runID)
+}

@@ -1,0 +1,150 @@
+package ledger
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/unwaive/unwaive/harness/record"
+)
+
+// Folders lists the folder name of every case that has a record or a claim.
+func (l *Ledger) Folders() ([]string, error) {
+	cases, err := Names(filepath.Join(l.root, casesDir))
+	if err != nil {
+		return nil, err
+	}
+	claimed, err := Names(filepath.Join(l.root, claimsDir))
+	if err != nil {
+		return nil, err
+	}
+	folders := slices.Concat(cases, claimed)
+	slices.Sort(folders)
+	return slices.Compact(folders), nil
+}
+
+// Histories reads every case, in order of id and platform.
+func (l *Ledger) Histories() ([]record.History, error) {
+	folders, err := l.Folders()
+	if err != nil {
+		return nil, err
+	}
+	var histories []record.History
+	for _, folder := range folders {
+		history, err := l.ReadFolder(folder)
+		if err != nil {
+			return nil, err
+		}
+		if len(history.Runs)+len(history.Open)+len(history.Damage) > 0 {
+			histories = append(histories, history)
+		}
+	}
+	slices.SortFunc(histories, func(a, b record.History) int {
+		return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Platform, b.Platform))
+	})
+	return histories, nil
+}
+
+// History reads one case. Damage is part of the answer; the only error is a
+// file of a newer format.
+func (l *Ledger) History(c record.Case) (record.History, error) {
+	history, err := l.ReadFolder(Folder(c))
+	history.Case = c
+	return history, err
+}
+
+// ReadFolder is History for one of Folders. When no record is left to say which
+// case it is, the folder's name stands in for the id.
+func (l *Ledger) ReadFolder(folder string) (record.History, error) {
+	reader := caseReader{folder: folder, dir: filepath.Join(l.root, casesDir, folder)}
+	claims := filepath.Join(l.root, claimsDir, folder)
+	// Claims are listed first, so that a run which begins meanwhile is not "missing".
+	claimed := reader.names(claims)
+	present := map[string]bool{}
+	for _, id := range reader.names(filepath.Join(reader.dir, runsDir)) {
+		present[id] = reader.readRun(id)
+	}
+	for _, name := range claimed {
+		if id, ok := strings.CutSuffix(name, ".json"); ok && !present[id] {
+			reader.readLostRun(id, filepath.Join(claims, name))
+		}
+	}
+	history := &reader.history
+	history.Voids = readNotes(&reader, voidsDir, func(v record.Voiding) record.Case { return v.Case })
+	history.Lookups = readNotes(&reader, lookupsDir, func(l record.Lookup) record.Case { return l.Case })
+
+	slices.SortFunc(history.Runs, func(a, b record.Run) int { return a.Compare(&b.Start) })
+	slices.SortFunc(history.Open, func(a, b record.Start) int { return a.Compare(&b) })
+	slices.SortFunc(history.Voids, func(a, b record.Voiding) int { return a.At.Compare(b.At) })
+	slices.SortFunc(history.Lookups, func(a, b record.Lookup) int { return a.Fetched.Compare(b.Fetched) })
+	if history.ID == "" {
+		history.ID = folder
+	}
+	return *history, reader.refusal
+}
+
+type caseReader struct {
+	folder, dir string
+	history     record.History
+	refusal     error
+}
+
+func (r *caseReader) names(dir string) []string {
+	names, err := Names(dir)
+	if err != nil {
+		r.damaged(dir, "", err)
+	}
+	return names
+}
+
+func (r *caseReader) damaged(path, runID string, err error) {
+	if r.refuse(err) {
+		return
+	}
+	problem := strings.TrimPrefix(strings.TrimPrefix(err.Error(), "open "), path+": ")
+	r.history.Damage = append(r.history.Damage, record.Damage{File: path, RunID: runID, Problem: problem})
+}
+
+func (r *caseReader) refuse(err error) bool {
+	_, newer := errors.AsType[*NewerFormatError](err)
+	if newer && r.refusal == nil {
+		r.refusal = err
+	}
+	return newer
+}
+
+// belongs checks that a record is of this folder's case, and learns the case.
+func (r *caseReader) belongs(c record.Case) error {
+	if r.history.ID != "" && c == r.history.Case {
+		return nil
+	}
+	if Folder(c) != r.folder {
+		return fmt.Errorf("names another case, %q on %q", c.ID, c.Platform)
+	}
+	r.history.Case = c
+	return nil
+}
+
+func readNotes[T any](r *caseReader, kind string, caseOf func(T) record.Case) []T {
+	var notes []T
+	dir := filepath.Join(r.dir, kind)
+	for _, name := range r.names(dir) {
+		path := filepath.Join(dir, name)
+		if filepath.Ext(name) != ".json" {
+			continue
+		}
+		note, err := ReadFile[T](path)
+		if err == nil {
+			err = r.belongs(caseOf(note))
+		}
+		if err != nil {
+			r.damaged(path, "", err)
+			continue
+		}
+		notes = append(notes, note)
+	}
+	return notes
+}

@@ -1,0 +1,194 @@
+// Package outcome decides how one run ended from what was observed of it. A
+// pass and a void both need positive evidence; everything else is a failure.
+package outcome
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/unwaive/unwaive/harness/record"
+)
+
+const tooSlowForCI = "passed, but more slowly than CI allows"
+
+// Observed is everything known of a run that has ended.
+type Observed struct {
+	Start record.Start
+	Ended time.Time
+	// Exit is nil when nobody saw the workload end.
+	Exit *record.Exit
+	// Stop is set when the supervisor or the scheduler ended the run.
+	Stop *record.Stop
+	// Imported marks a run that is known only from its files, which then have to
+	// prove a pass by themselves.
+	Imported bool
+	Logs     record.LogReport
+	Tests    Tests
+	Nodes    []record.Node
+	// HostOOM is the proof of a host OOM and OOM its blame; OOMKill says that
+	// the kernel killed one of the run's processes.
+	HostOOM *record.Finding
+	OOM     *record.OOM
+	OOMKill bool
+	// FailedBeforeFault is set when the logs showed a cause before any GPU fault.
+	FailedBeforeFault bool
+	// CILimit is the time that CI gives the test, or 0; SetupAllowance is added
+	// when only the whole run was timed.
+	CILimit, SetupAllowance time.Duration
+}
+
+// Decide returns the run's record.
+func Decide(seen Observed) record.Run {
+	run := record.Run{Start: seen.Start, Ended: seen.Ended, Exit: seen.Exit, Nodes: seen.Nodes}
+	var shortfall *record.Finding
+	run.Benchmarks, shortfall = Account(seen.Start.Plan, seen.Logs.Benchmarks)
+	run.Finding = seen.blameHardware(*seen.finding(shortfall))
+	if run.Outcome == record.HostOOM {
+		run.OOM = cmp.Or(seen.OOM, &record.OOM{Fault: record.UnknownFault, Phase: seen.Logs.Phase, Summary: run.Signature})
+	}
+	run.Unverified = slices.Clone(run.Unverified)
+	if seen.Exit == nil {
+		run.Unverified = append(run.Unverified, "its exit status is not known")
+	}
+	if seen.Logs.WorkloadChanged != nil {
+		run.Unverified = append(run.Unverified, "the dataset was missing, so it ran on random prompts")
+	}
+	if run.Outcome == record.Pass {
+		run.Warnings = seen.warnings()
+	}
+	return run
+}
+
+func (o *Observed) finding(shortfall *record.Finding) *record.Finding {
+	switch {
+	case o.Stop != nil:
+		return cmp.Or(o.cause(), o.shortBlockBeforeVoid(), &o.Stop.Finding)
+	case o.Exit == nil && !o.Imported:
+		return cmp.Or(o.cause(), o.shortBlock(), unknown("its supervisor died before the run ended"))
+	case o.Exit != nil && o.Exit.Code != 0:
+		return cmp.Or(o.cause(), crashSignal(*o.Exit), o.shortBlock(), o.nothingCollected(), unknown(describeExit(*o.Exit)))
+	default:
+		return o.quietEnding(shortfall)
+	}
+}
+
+// cause is the best explanation on record of a run that did not end well.
+func (o *Observed) cause() *record.Finding {
+	failedTest := o.Tests.failure()
+	// A test's own message is more exact than the summary line that pytest prints.
+	if failedTest != nil && o.Logs.Cause != nil && o.Logs.Cause.Outcome == record.Unknown {
+		return cmp.Or(o.HostOOM, failedTest)
+	}
+	return cmp.Or(o.HostOOM, o.Logs.Cause, o.Logs.Fatal, failedTest)
+}
+
+func (o *Observed) shortBlock() *record.Finding {
+	return firstShortBlock(o.Start.Plan, o.Logs.Benchmarks)
+}
+
+// shortBlockBeforeVoid keeps a cancellation from hiding requests that had already failed.
+func (o *Observed) shortBlockBeforeVoid() *record.Finding {
+	if !o.Stop.Outcome.Void() {
+		return nil
+	}
+	return o.shortBlock()
+}
+
+// pytest's exit statuses for an unknown id and for an empty selection.
+const (
+	pytestUsageError = 4
+	pytestNoTests    = 5
+)
+
+func (o *Observed) nothingCollected() *record.Finding {
+	if o.Exit.Code != pytestUsageError && o.Exit.Code != pytestNoTests {
+		return nil
+	}
+	return o.notRun()
+}
+
+func (o *Observed) notRun() *record.Finding {
+	if o.Tests.passed() {
+		return nil
+	}
+	if skipped := o.Tests.notRun(); skipped != nil || o.Logs.NotRun == nil {
+		return skipped
+	}
+	return &record.Finding{Outcome: record.Skipped, Signature: "pytest did not run the case", Evidence: []record.Evidence{*o.Logs.NotRun}}
+}
+
+// quietEnding judges a run that exited 0, which alone proves little.
+func (o *Observed) quietEnding(shortfall *record.Finding) *record.Finding {
+	accounted := shortfall == nil && len(o.Logs.Benchmarks) > 0
+	if o.OOMKill || o.Logs.Fatal != nil || o.Tests.failure() != nil {
+		return cmp.Or(o.cause(), unknown("the kernel killed one of its processes"))
+	}
+	if short := o.shortBlock(); short != nil {
+		return cmp.Or(o.cause(), short)
+	}
+	// Result blocks prove that a benchmark ran, whatever its other roles reported.
+	if skipped := o.notRun(); skipped != nil && (!accounted || len(o.Tests.Own) > 0 || o.Logs.NotRun != nil) {
+		return skipped
+	}
+	switch {
+	case shortfall != nil:
+		return cmp.Or(o.cause(), shortfall)
+	case o.Logs.Cause != nil && !o.survived(*o.Logs.Cause, accounted):
+		return o.cause()
+	case o.Tests.Unreadable != "" && !accounted:
+		return unknown(o.Tests.Unreadable)
+	case (o.Tests.Required || o.Imported) && !o.Tests.passed() && !accounted:
+		return unknown("it left no test result to show that the case ran")
+	}
+	return cmp.Or(o.Tests.tooSlow(o.CILimit), o.tooSlow(), &record.Finding{Outcome: record.Pass})
+}
+
+// survived reports whether an error in the log of a run that exited 0 was
+// harmless: a test may provoke any, and a server may log an exception and go on.
+func (o *Observed) survived(cause record.Finding, accounted bool) bool {
+	if o.Tests.passed() && !accounted {
+		return true
+	}
+	return accounted && slices.Contains([]record.Outcome{record.Crash, record.Config, record.Infra, record.Unknown}, cause.Outcome)
+}
+
+func (o *Observed) tooSlow() *record.Finding {
+	took := o.Ended.Sub(o.Start.Started)
+	if o.CILimit == 0 || len(o.Tests.Own) > 0 || o.Imported || took <= o.CILimit+o.SetupAllowance {
+		return nil
+	}
+	return &record.Finding{Outcome: record.Timeout, Signature: tooSlowForCI, Evidence: []record.Evidence{{
+		Text: fmt.Sprintf("took %s, and CI allows %s plus set-up", took.Round(time.Second), o.CILimit),
+	}}}
+}
+
+// blameHardware turns a failure that follows a GPU's fault into infra.
+func (o *Observed) blameHardware(finding record.Finding) record.Finding {
+	// No GPU fault fills the host's memory or breaks a config file.
+	if !finding.Outcome.Failure() || finding.Outcome == record.HostOOM || finding.Outcome == record.Config || o.FailedBeforeFault {
+		return finding
+	}
+	for _, node := range o.Nodes {
+		for _, fault := range node.GPU.Faults {
+			if o.Stop != nil && fault.Time.After(o.Stop.At) {
+				continue
+			}
+			proof := record.Evidence{File: "NVML", Text: fmt.Sprintf("%s, GPU %d: %s", node.Name, fault.GPU, fault.Text)}
+			return record.Finding{Outcome: record.Infra, Signature: fault.Text, Evidence: append([]record.Evidence{proof}, finding.Evidence...)}
+		}
+	}
+	return finding
+}
+
+func (o *Observed) warnings() []string {
+	var warnings []string
+	if o.Logs.Cause != nil {
+		warnings = append(warnings, "passed with an error in its log: "+o.Logs.Cause.Signature)
+	}
+	if skipped := o.Tests.partlySkipped(); skipped != "" {
+		warnings = append(warnings, skipped)
+	}
+	return warnings
+}

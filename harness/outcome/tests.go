@@ -1,0 +1,106 @@
+package outcome
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/unwaive/unwaive/harness/record"
+)
+
+// Tests is what a run's JUnit files say about its case.
+type Tests struct {
+	// Own are the case's tests; Wrappers only launch them, and prove no pass.
+	Own, Wrappers []record.Test
+	// Files names the JUnit files that were read.
+	Files []string
+	// Required is set when a run cannot pass without an entry in Own.
+	Required bool
+	// Unreadable describes a JUnit file that is cut short or garbled.
+	Unreadable string
+	// Cause is the scanner's reading of the first failed test's message.
+	Cause *record.Finding
+	// Signature is that message, masked.
+	Signature string
+}
+
+// FirstFailed returns the first test that failed, or passed only on a retry.
+func (t Tests) FirstFailed() (record.Test, bool) {
+	for _, test := range slices.Concat(t.Own, t.Wrappers) {
+		if test.Status == record.TestFailed || test.Status == record.TestErrored || (test.Retried && test.Status == record.TestPassed) {
+			return test, true
+		}
+	}
+	return record.Test{}, false
+}
+
+func (t Tests) failure() *record.Finding {
+	test, failed := t.FirstFailed()
+	if !failed {
+		return nil
+	}
+	if test.Status == record.TestPassed {
+		return testFinding(record.TestFailure, "passed only on a retry", test, "passed only on a retry")
+	}
+	if t.Cause != nil {
+		return testFinding(t.Cause.Outcome, t.Cause.Signature, test, string(test.Status))
+	}
+	return testFinding(record.TestFailure, cmp.Or(t.Signature, "the test "+string(test.Status)), test, string(test.Status))
+}
+
+func (t Tests) passed() bool {
+	return slices.ContainsFunc(t.Own, func(test record.Test) bool { return test.Status == record.TestPassed })
+}
+
+// notRun is the proof that pytest did not run the case, or nil.
+func (t Tests) notRun() *record.Finding {
+	switch {
+	case t.passed() || t.Unreadable != "":
+		return nil
+	case len(t.Own) > 0:
+		test := t.Own[0]
+		return testFinding(record.Skipped, "pytest "+string(test.Status)+" the case", test, string(test.Status))
+	case t.Required && len(t.Files) > 0:
+		return &record.Finding{
+			Outcome: record.Skipped, Signature: "pytest did not run the case",
+			Evidence: []record.Evidence{{File: t.Files[0], Text: "has no entry for the case; check its id"}},
+		}
+	default:
+		return nil
+	}
+}
+
+// tooSlow finds a test that CI would have killed.
+func (t Tests) tooSlow(limit time.Duration) *record.Finding {
+	for _, test := range slices.Concat(t.Own, t.Wrappers) {
+		if limit > 0 && test.Seconds > limit.Seconds() {
+			return testFinding(record.Timeout, tooSlowForCI, test, fmt.Sprintf("took %.0f s, and CI allows %.0f s", test.Seconds, limit.Seconds()))
+		}
+	}
+	return nil
+}
+
+func (t Tests) partlySkipped() string {
+	skipped := 0
+	for _, test := range t.Own {
+		if test.Status != record.TestPassed {
+			skipped++
+		}
+	}
+	if skipped == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d of the case's %d tests were skipped or xfailed", skipped, len(t.Own))
+}
+
+func testFinding(outcome record.Outcome, signature string, test record.Test, what string) *record.Finding {
+	text := test.Name + " " + what
+	if test.Message != "" {
+		text += ": " + test.Message
+	}
+	return &record.Finding{
+		Outcome: outcome, Signature: signature,
+		Evidence: []record.Evidence{{File: test.File, Line: test.Line, Text: text}},
+	}
+}

@@ -1,0 +1,105 @@
+package verdict
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/unwaive/unwaive/harness/record"
+)
+
+// explain words the verdict's reason and its next step.
+func (r *Result) explain(tally Tally) (reason, next string) {
+	runs := r.Passes + r.Failures
+	switch r.Verdict {
+	case HostOOM:
+		return r.explainHostOOM()
+	case Intermittent:
+		return fmt.Sprintf("%d of %d runs failed (%s)", r.Failures, runs, r.Cause),
+			"keep it waived, and add the failure's signature and log to the bug"
+	case Failing:
+		next = "keep it waived, and add the failure's signature and log to the bug"
+		if r.Cause == record.Config {
+			next = "keep it waived and mend the configuration; if the mistake was in this batch's set-up, `unwaive void` the runs"
+		}
+		return fmt.Sprintf("%d of %s failed (%s)", r.Failures, plural(runs, "run"), r.Cause), next
+	case Regressed:
+		return fmt.Sprintf("%d of %s passed, but performance is past the pre-merge limit", r.Passes, plural(runs, "run")),
+			"keep it waived: it works, but it would fail the performance gate"
+	case Recovered:
+		return r.explainRecovered(tally)
+	default:
+		return r.explainInconclusive(tally)
+	}
+}
+
+func (r *Result) explainHostOOM() (reason, next string) {
+	failed := fmt.Sprintf("%d of %s ran out of host memory", r.Failures, plural(r.Passes+r.Failures, "run"))
+	switch r.Fault {
+	case record.HostFault:
+		var nodes []string
+		faults := r.nodeFaults()
+		for _, run := range faults {
+			if run.OOM.Node != "" && !slices.Contains(nodes, run.OOM.Node) {
+				nodes = append(nodes, run.OOM.Node)
+			}
+		}
+		return fmt.Sprintf("%s lost to nodes that were short of memory; the node is at fault, not the case", plural(len(faults), "run")),
+			strings.TrimSuffix("rerun on other nodes than "+strings.Join(nodes, ", "), " than ")
+	case record.WorkloadFault:
+		return failed + "; the case's own workload is at fault", "keep it waived until it has more host memory or needs less"
+	default:
+		return failed + "; it is not known whether the case or the node is at fault", "keep it waived; rerun with more host memory, or on other nodes"
+	}
+}
+
+func (r *Result) explainRecovered(tally Tally) (reason, next string) {
+	reason = fmt.Sprintf("%d of %s passed", r.Passes, plural(r.Passes, "run"))
+	if tally.Why != "" {
+		reason += fmt.Sprintf(" (it needs %d, as %s)", tally.Needed, tally.Why)
+	}
+	switch {
+	case !r.Verified:
+		return reason, "rerun it as CI does, or accept these runs with `unwaive apply --allow-unverified`"
+	case len(r.Plan.Clients) > 0 && r.Gate == record.GateUnchecked:
+		return reason, "check the gate with `unwaive report --baseline URL`, then unwaive it with `unwaive apply`"
+	default:
+		return reason, "unwaive it to post-merge with `unwaive apply`, then soak and promote"
+	}
+}
+
+func (r *Result) explainInconclusive(tally Tally) (reason, next string) {
+	if len(r.Damage) > 0 {
+		damage := r.Damage[0]
+		next = "restore the file from a copy of the ledger, or delete it and repeat the command that wrote it"
+		if damage.RunID != "" {
+			next = fmt.Sprintf("restore it from a copy of the ledger, or give the run up with `unwaive void --run %s --reason TEXT`", damage.RunID)
+		}
+		return fmt.Sprintf("%s missing or unreadable, and could hide a failure", plural(len(r.Damage), "record")), next
+	}
+	if len(r.Open) > 0 {
+		open := r.Open[0]
+		return fmt.Sprintf("%d passed, and %s still open", r.Passes, plural(len(r.Open), "run")),
+			fmt.Sprintf("wait for it; if its host is gone, give the run up with `unwaive void --run %s --reason TEXT`", open.RunID)
+	}
+	reason = fmt.Sprintf("%d passed of the %d that it needs", r.Passes, tally.Needed)
+	if tally.Why != "" {
+		reason += ", as " + tally.Why
+	}
+	next = "run it " + plural(tally.Needed-r.Passes, "more time")
+	if r.Passes == 0 && r.Void > 0 {
+		last := r.Runs[len(r.Runs)-1]
+		reason = fmt.Sprintf("no run counts: %d void (%s)", r.Void, last.VoidReason)
+		if last.Outcome == record.Skipped || last.Outcome == record.Infra {
+			next = "remove what kept it from running, then " + next
+		}
+	}
+	return reason, next
+}
+
+func plural(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
+}
