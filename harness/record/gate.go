@@ -20,6 +20,24 @@ type ClientBaseline struct {
 	// Unavailable says why there are no metrics.
 	Unavailable string           `json:"unavailable,omitempty"`
 	Metrics     []MetricBaseline `json:"metrics,omitempty"`
+	// NoBaseline names the gating metrics that were looked up and that the
+	// history says nothing of. Upstream does not check them either.
+	NoBaseline []string `json:"no_baseline,omitempty"`
+	// History is nil when no record was found.
+	History  *HistorySpan `json:"history,omitempty"`
+	Warnings []string     `json:"warnings,omitempty"`
+}
+
+// HistorySpan describes the records behind a baseline.
+type HistorySpan struct {
+	Records int       `json:"records"`
+	Oldest  time.Time `json:"oldest"`
+	Newest  time.Time `json:"newest"`
+	// AgeDays is the whole days from Newest to the look-up.
+	AgeDays int `json:"age_days"`
+	// Stale says that the lookback held no record, so that the days before
+	// Newest were taken instead. Upstream has no baseline then.
+	Stale bool `json:"stale,omitempty"`
 }
 
 // MetricBaseline is what upstream would hold one metric against.
@@ -29,6 +47,12 @@ type MetricBaseline struct {
 	// The thresholds are shares of Value, such as 0.10.
 	PreMergeThreshold  float64 `json:"pre_merge_threshold"`
 	PostMergeThreshold float64 `json:"post_merge_threshold"`
+	// Minimize says that less is better.
+	Minimize bool `json:"minimize,omitempty"`
+	// Stored says that Value was set in the store, not worked out from results.
+	Stored bool `json:"stored,omitempty"`
+	// Latest is the figure of the branch's newest record.
+	Latest *float64 `json:"latest,omitempty"`
 }
 
 // GateStatus is the gate's answer.
@@ -48,6 +72,8 @@ type Gate struct {
 	Reason   string       `json:"reason"`
 	Metrics  []GateMetric `json:"metrics,omitempty"`
 	Warnings []string     `json:"warnings,omitempty"`
+	// History is that of the client whose newest record is the oldest.
+	History *HistorySpan `json:"history,omitempty"`
 }
 
 // GateMetric is the gate's arithmetic for one metric of one client.
@@ -60,7 +86,8 @@ type GateMetric struct {
 	// The limits are the values past which upstream calls a run regressed.
 	PreMergeLimit  float64 `json:"pre_merge_limit"`
 	PostMergeLimit float64 `json:"post_merge_limit"`
-	// Values has one figure for each run.
+	// Values has one figure for each run that printed it; Runs has their ids.
+	Runs   []string  `json:"runs"`
 	Values []float64 `json:"values"`
 	Median float64   `json:"median"`
 	// Margin is how far Median is on the good side of PreMergeLimit, as a share
@@ -69,4 +96,10 @@ type GateMetric struct {
 	Regressed bool    `json:"regressed"`
 	// Tripped counts the single runs that are past PreMergeLimit.
 	Tripped int `json:"tripped"`
+	// Risk is the estimated chance that one more run is past PreMergeLimit. It
+	// is nil for a single run, which shows no spread.
+	Risk *float64 `json:"risk"`
+	// Throttled has the ids of the runs that are past either limit and had a
+	// throttled GPU.
+	Throttled []string `json:"throttled,omitempty"`
 }

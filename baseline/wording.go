@@ -1,0 +1,116 @@
+package baseline
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/unwaive/unwaive/harness/record"
+)
+
+// maxThrottleWarnings keeps a long soak on hot nodes from filling a report.
+const maxThrottleWarnings = 5
+
+func counted(count int, noun string) string { return english.Plural(count, noun, noun+"s") }
+
+// describe words the metric that decided a gate.
+func describe(label string, metric record.GateMetric, span *record.HistorySpan) string {
+	verb := "within"
+	if metric.Regressed {
+		verb = "past"
+	}
+	reason := fmt.Sprintf("median %s %.2f is %s the baseline %.2f, %s the %s limit",
+		label, metric.Median, distance(metric.Median, metric.Baseline), metric.Baseline, verb, share(metric.PreMergeLimit, metric.Baseline))
+	if metric.Regressed && len(metric.Throttled) > 0 {
+		reason += fmt.Sprintf("; %s had a throttled GPU", counted(len(metric.Throttled), "slow run"))
+	}
+	if span != nil && span.Stale {
+		reason += fmt.Sprintf("; the history is %s old", counted(span.AgeDays, "day"))
+	}
+	return reason
+}
+
+func distance(value, baseline float64) string {
+	switch {
+	case value < baseline:
+		return share(value, baseline) + " below"
+	case value > baseline:
+		return share(value, baseline) + " above"
+	default:
+		return "at"
+	}
+}
+
+// share is how far value is from baseline, as a percentage of it.
+func share(value, baseline float64) string {
+	return strings.TrimSuffix(fmt.Sprintf("%.1f", 100*math.Abs(value-baseline)/baseline), ".0") + "%"
+}
+
+func metricWarnings(label string, metric record.GateMetric, latest *float64) []string {
+	var warnings []string
+	if !metric.Regressed && slack(metric.Maximize, metric.Median, metric.PostMergeLimit) < 0 {
+		warnings = append(warnings, fmt.Sprintf("median %s is %s the baseline, past the post-merge limit of %s",
+			label, distance(metric.Median, metric.Baseline), share(metric.PostMergeLimit, metric.Baseline)))
+	}
+	if !metric.Regressed && metric.Tripped > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d of %s alone would have tripped the pre-merge gate on %s",
+			metric.Tripped, counted(len(metric.Values), "run"), label))
+	}
+	if metric.Regressed && latest != nil && slack(metric.Maximize, *latest, metric.PreMergeLimit) < 0 {
+		warnings = append(warnings, fmt.Sprintf("the newest post-merge %s, %.2f, is past the limit too; CI excuses a regression that its branch shares, and this gate does not", label, *latest))
+	}
+	return warnings
+}
+
+func staleWarning(span *record.HistorySpan) []string {
+	if span == nil || !span.Stale {
+		return nil
+	}
+	return []string{fmt.Sprintf("no recent history, so CI has no baseline; this one is from %s of %s to %s, %s old",
+		counted(span.Records, "record"), span.Oldest.Format(time.DateOnly), span.Newest.Format(time.DateOnly), counted(span.AgeDays, "day"))}
+}
+
+func throttleWarnings(runs []record.Run, metrics []record.GateMetric) []string {
+	slow := map[string]bool{}
+	for _, metric := range metrics {
+		for _, id := range metric.Throttled {
+			slow[id] = true
+		}
+	}
+	var warnings []string
+	for i := range runs {
+		if where := throttling(&runs[i]); where != "" && slow[runs[i].RunID] {
+			warnings = append(warnings, fmt.Sprintf("run %s was slow on a throttled GPU (%s)", runs[i].RunID, where))
+		}
+	}
+	if more := len(warnings) - maxThrottleWarnings; more > 0 {
+		return append(warnings[:maxThrottleWarnings], "also slow on a throttled GPU: "+counted(more, "more run"))
+	}
+	return warnings
+}
+
+// throttling names a run's first throttled GPU and every reason seen; it is empty when none was.
+func throttling(run *record.Run) string {
+	var gpus, reasons []string
+	for _, node := range run.Nodes {
+		for _, gpu := range node.GPU.GPUs {
+			if len(gpu.Slowdowns) > 0 {
+				gpus = append(gpus, fmt.Sprintf("%s GPU %d", node.Name, gpu.Index))
+				reasons = append(reasons, gpu.Slowdowns...)
+			}
+		}
+	}
+	if len(gpus) == 0 {
+		return ""
+	}
+	where := gpus[0]
+	if len(gpus) > 1 {
+		where += fmt.Sprintf(" and %d more", len(gpus)-1)
+	}
+	slices.Sort(reasons)
+	return where + ": " + strings.Join(slices.Compact(reasons), ", ")
+}
