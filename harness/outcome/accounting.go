@@ -13,9 +13,10 @@ import (
 // Account holds a run's result blocks against its clients. It returns each
 // client's block in order, or what does not add up beside the blocks found.
 func Account(plan record.Plan, blocks []record.Benchmark) ([]record.Benchmark, *record.Finding) {
+	short := firstShortBlock(plan, blocks)
 	blocks = withoutEchoes(blocks)
-	if finding := firstShortBlock(plan, blocks); finding != nil {
-		return blocks, finding
+	if short != nil {
+		return blocks, short
 	}
 	if len(plan.Clients) == 0 {
 		// A benchmark whose config is unknown still has to show that it ran.
