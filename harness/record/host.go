@@ -12,16 +12,82 @@ type HostSample struct {
 type HostMemory struct {
 	// Total leaves out GPU memory that the kernel shows as host memory.
 	Total *uint64 `json:"total,omitempty"`
+	// GPUAsHost is the memory so left out.
+	GPUAsHost uint64 `json:"gpu_as_host,omitempty"`
 	// Limit is the most that the workload could have used; LimitKind says what
-	// set it: "cgroup", "rlimit" or "host".
+	// set it: CgroupLimit, ResourceLimit or HostLimit.
 	Limit     *uint64 `json:"limit,omitempty"`
 	LimitKind string  `json:"limit_kind,omitempty"`
-	// Peak is the workload's highest use.
-	Peak *uint64 `json:"peak,omitempty"`
-	// Headroom is the share of Limit, 0 to 1, still free at the tightest moment.
+	// Peak is the workload's highest use, reached in PeakPhase.
+	Peak      *uint64 `json:"peak,omitempty"`
+	PeakPhase string  `json:"peak_phase,omitempty"`
+	// Headroom is the share, 0 to 1, of the tightest limit that was still free
+	// at the tightest moment.
 	Headroom *float64 `json:"headroom,omitempty"`
 	// Largest lists the workload's biggest processes at the peak.
 	Largest []Process `json:"largest,omitempty"`
+	// Pools are the stores of memory that the workload drew on.
+	Pools    []MemoryPool    `json:"pools,omitempty"`
+	Settings *MemorySettings `json:"settings,omitempty"`
+	// Kills are the OOM kills shown to have hit the run.
+	Kills []OOMKill `json:"oom_kills,omitempty"`
+	// OtherKills counts the host's OOM kills that nothing ties to the run.
+	OtherKills uint64 `json:"other_oom_kills,omitempty"`
+}
+
+// What can limit a workload's memory.
+const (
+	HostLimit     = "host"
+	CgroupLimit   = "cgroup"
+	ResourceLimit = "rlimit"
+	// CommitLimit is the address space that a host with strict overcommit grants.
+	CommitLimit = "commit"
+)
+
+// MemoryPool is an amount of memory that can run out. Its figures leave out
+// reclaimable page cache.
+type MemoryPool struct {
+	// Kind is HostLimit, CgroupLimit or CommitLimit.
+	Kind string `json:"kind"`
+	// Path names a cgroup.
+	Path string `json:"path,omitempty"`
+	// Own marks a cgroup that holds the run, or its job, and nothing else.
+	Own  bool   `json:"own,omitempty"`
+	Size uint64 `json:"size"`
+	// UsedBefore was in use before the launch.
+	UsedBefore uint64 `json:"used_before"`
+	// UsedPeak is the highest use, of which the workload's part was WorkloadAtPeak.
+	UsedPeak       uint64 `json:"used_peak"`
+	WorkloadAtPeak uint64 `json:"workload_at_peak"`
+	// Others is what processes that cannot be the workload's held when the pool
+	// was nearly full, and LargestOthers are the biggest of them.
+	Others        uint64    `json:"others,omitempty"`
+	LargestOthers []Process `json:"largest_others,omitempty"`
+	// RanOut says that the kernel found the pool full during an OOM kill.
+	RanOut bool `json:"ran_out,omitempty"`
+}
+
+// MemorySettings can make an allocation fail while memory is free. They are
+// read before the launch; a limit that is absent is unlimited.
+type MemorySettings struct {
+	// Overcommit is vm.overcommit_memory.
+	Overcommit   *uint64 `json:"overcommit,omitempty"`
+	CommitLimit  uint64  `json:"commit_limit"`
+	Committed    uint64  `json:"committed"`
+	Swap         uint64  `json:"swap"`
+	MaxMapCount  *uint64 `json:"max_map_count,omitempty"`
+	AddressSpace *uint64 `json:"rlimit_as,omitempty"`
+	Data         *uint64 `json:"rlimit_data,omitempty"`
+	Locked       *uint64 `json:"rlimit_memlock,omitempty"`
+}
+
+// OOMKill is proof that a process of the run was killed for want of memory.
+type OOMKill struct {
+	Evidence Evidence `json:"evidence"`
+	Phase    string   `json:"phase,omitempty"`
+	// BySupervisor marks a run that unwaive ended because its processes together
+	// passed a limit that the kernel held for each one only.
+	BySupervisor bool `json:"by_supervisor,omitempty"`
 }
 
 // Process is a process of the workload.

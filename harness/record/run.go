@@ -118,22 +118,3 @@ type Stop struct {
 	// before the first signal was sent. Later lines may be the signal's doing.
 	LogSizes map[string]int64
 }
-
-// Node is what the monitor saw on one host during one run.
-type Node struct {
-	Format int    `json:"format"`
-	Name   string `json:"name"`
-	// Samples is the file of Sample lines, relative to the run's folder.
-	Samples string     `json:"samples,omitempty"`
-	Host    HostMemory `json:"host"`
-	GPU     GPUReport  `json:"gpu"`
-	// Leftovers outlived the workload's first process, and were killed.
-	Leftovers []Process `json:"leftovers,omitempty"`
-}
-
-// Sample is one line of a node's samples file.
-type Sample struct {
-	Time time.Time   `json:"time"`
-	Host HostSample  `json:"host"`
-	GPUs []GPUSample `json:"gpus,omitempty"`
-}

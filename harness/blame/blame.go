@@ -1,0 +1,102 @@
+// Package blame says, from stored records alone, whether a run was short of
+// host memory and whose fault that was.
+package blame
+
+import (
+	"slices"
+
+	"github.com/unwaive/unwaive/harness/record"
+)
+
+// Signatures name no process, because only root always learns which one died.
+const (
+	killedSignature = "a process of the run was killed for want of host memory"
+	maxEvidence     = 8
+)
+
+// Killed reports whether an OOM kill hit the run. That fails it whatever its
+// exit status, unlike a message about an allocation, which a test may provoke.
+func Killed(nodes []record.Node) bool { return slices.ContainsFunc(nodes, hasKills) }
+
+func hasKills(node record.Node) bool { return len(node.Host.Kills) > 0 }
+
+// HostOOM explains a failed run that ran out of host memory. Both results are
+// nil unless a kill in the run, or the root cause in its logs, proves it.
+func HostOOM(nodes []record.Node, logs record.LogReport) (*record.Finding, *record.OOM) {
+	logged := logs.Cause != nil && logs.Cause.Outcome == record.HostOOM
+	killed := slices.DeleteFunc(slices.Clone(nodes), func(node record.Node) bool { return !hasKills(node) })
+	if len(killed) == 0 {
+		if !logged {
+			return nil, nil
+		}
+		finding := *logs.Cause
+		return &finding, explain(nodes, false, logs.Phase)
+	}
+
+	finding := record.Finding{Outcome: record.HostOOM, Signature: killedSignature}
+	phase := ""
+	for _, node := range killed {
+		for _, kill := range node.Host.Kills {
+			kill.Evidence.Text = node.Name + ": " + kill.Evidence.Text
+			finding.Evidence = append(finding.Evidence, kill.Evidence)
+			if phase == "" {
+				phase = kill.Phase
+			}
+		}
+	}
+	finding.Evidence = finding.Evidence[:min(len(finding.Evidence), maxEvidence)]
+	if logged {
+		finding.Evidence = append(finding.Evidence, logs.Cause.Evidence...)
+	}
+	if phase == "" {
+		phase = logs.Phase
+	}
+	oom := explain(killed, true, phase)
+	if oom.Fault == record.HostFault && failedByItself(logs.Cause) {
+		oom.Fault = record.UnknownFault
+		oom.Summary += "; but the run also failed on " + string(logs.Cause.Outcome) + ", which no kill explains"
+	}
+	return &finding, oom
+}
+
+// failedByItself reports a cause that cannot follow from a killed process, so
+// that the run must not be voided on the node's account.
+func failedByItself(cause *record.Finding) bool {
+	return cause != nil && (cause.Outcome == record.GPUOOM || cause.Outcome == record.Config)
+}
+
+// explain weighs the nodes against each other. A host's fault voids the run, so
+// it stands only if no node points at the workload and every kill is accounted for.
+func explain(nodes []record.Node, killed bool, phase string) *record.OOM {
+	precedence := []record.Fault{record.WorkloadFault, record.HostFault, record.UnknownFault}
+	if killed {
+		precedence = []record.Fault{record.WorkloadFault, record.UnknownFault, record.HostFault}
+	}
+	var chosen *record.OOM
+	var chosenPeak uint64
+	for _, node := range nodes {
+		oom := judgeNode(node, phase)
+		if chosen != nil {
+			order := slices.Index(precedence, oom.Fault) - slices.Index(precedence, chosen.Fault)
+			if order > 0 || (order == 0 && peakOf(node.Host) <= chosenPeak) {
+				continue
+			}
+		}
+		chosen, chosenPeak = &oom, peakOf(node.Host)
+	}
+	if chosen == nil {
+		return &record.OOM{Fault: record.UnknownFault, Phase: phase, Summary: "host memory ran out" + during(phase) + ", and no monitor's record shows whose fault that was"}
+	}
+	if chosen.Fault == record.UnknownFault && !killed && len(nodes) > 1 {
+		// Nothing says which node the message came from.
+		chosen.Node = ""
+	}
+	return chosen
+}
+
+func peakOf(host record.HostMemory) uint64 {
+	if host.Peak == nil {
+		return 0
+	}
+	return *host.Peak
+}

@@ -1,0 +1,239 @@
+package hostmem
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/unwaive/unwaive/harness/proctree"
+	"github.com/unwaive/unwaive/harness/record"
+)
+
+const (
+	// coincidence is how far apart a kill and a death may be seen and still be
+	// one event. A large process takes seconds to give its memory back.
+	coincidence = 3 * time.Second
+	// releaseRate is the slowest that it does so, in bytes a second.
+	releaseRate = 2 << 30
+	exitSIGKILL = 128 + 9
+)
+
+// kill is an OOM kill that hit the run.
+type kill struct {
+	evidence record.Evidence
+	// victim has what is known of the process, which may be nothing.
+	victim victim
+}
+
+// witness decides which of the kernel's OOM kills hit the run. The kernel's log
+// names the victim, and a cgroup that holds only the run counts its victims.
+// Any other counter also counts neighbours, so it needs a death to go with it.
+type witness struct {
+	host *host
+	log  *kernelLog
+	// hostPIDs says that the log's PIDs are comparable with ours.
+	hostPIDs bool
+	// group is the nearest cgroup around the workload, or nil.
+	group *cgroup
+	own   bool
+	// source names the narrowest counter; counts has its last values, by cgroup.
+	source string
+	counts map[string]uint64
+	// hostBase is the host's counter at the start, and hostKills its rise since.
+	hostBase, hostKills uint64
+	claimed             uint64
+	// open counts the kills on that counter that are not yet placed, the last seen at openAt.
+	open   int
+	openAt time.Time
+	// unknown is the last victim in the log that was never seen alive.
+	unknown *victim
+	// members holds the processes of the run, and for a while those that have gone.
+	members  map[int]sighting
+	mostHeld uint64
+}
+
+type sighting struct {
+	name string
+	held uint64
+	// missed is when the process was first found gone.
+	seen, missed time.Time
+}
+
+func newWitness(h *host, group *cgroup, own bool) *witness {
+	w := &witness{
+		host: h, log: openKernelLog(h.root), hostPIDs: h.root != "" || proctree.SeesHostPIDs(),
+		own: own, source: "/proc/vmstat", counts: map[string]uint64{}, members: map[int]sighting{},
+	}
+	w.hostBase, _ = h.kills()
+	if group != nil {
+		if _, counts := counter(readText(group.killsFile(own)), "oom_kill"); counts {
+			w.group, w.source = group, strings.TrimPrefix(group.killsFile(own), h.root)
+			w.newInCgroup()
+		}
+	}
+	return w
+}
+
+func (w *witness) close() {
+	if w != nil {
+		w.log.close()
+	}
+}
+
+func (w *witness) unclaimed() uint64 { return minus(w.hostKills, w.claimed) }
+
+// newInCgroup returns the kills since the last call.
+func (w *witness) newInCgroup() uint64 {
+	groups := []cgroup{*w.group}
+	if w.own && !w.group.v2 {
+		groups = w.group.family()
+	}
+	var fresh uint64
+	for _, group := range groups {
+		if count, ok := counter(readText(group.killsFile(w.own)), "oom_kill"); ok {
+			fresh += minus(count, w.counts[group.name])
+			w.counts[group.name] = count
+		}
+	}
+	return fresh
+}
+
+// observe returns the kills newly shown to have hit the run.
+func (w *witness) observe(moment Moment, pools []*pool) []kill {
+	w.remember(moment)
+	var fresh uint64
+	if total, counted := w.host.kills(); counted {
+		fresh = minus(total, w.hostBase+w.hostKills)
+		w.hostKills += fresh
+	}
+	if w.group != nil {
+		fresh = w.newInCgroup()
+	}
+	if moment.Time.Sub(w.openAt) > w.window() {
+		w.open, w.unknown = 0, nil
+	}
+	if fresh > 0 {
+		w.open, w.openAt = w.open+int(fresh), moment.Time
+	}
+
+	var kills []kill
+	if fresh > 0 && w.group != nil && w.own {
+		kills = append(kills, w.counted(int(fresh), "", w.likeliestVictim(moment)))
+		w.claimed += fresh
+		w.open = 0
+	}
+	kills = append(kills, w.readLog(moment)...)
+	if w.open > 0 {
+		if death, v, found := w.matchingDeath(moment, pools); found {
+			kills = append(kills, w.counted(w.open, death, v))
+			w.claimed, w.open = w.claimed+uint64(w.open), 0
+		}
+	}
+	return kills
+}
+
+func (w *witness) window() time.Duration {
+	return coincidence + time.Duration(w.mostHeld/releaseRate)*time.Second
+}
+
+func (w *witness) remember(moment Moment) {
+	for _, p := range moment.Processes {
+		// A dying process shows no memory while it frees it.
+		held := p.Held()
+		if held == 0 {
+			held = w.members[p.PID].held
+		}
+		w.members[p.PID] = sighting{name: p.Name, held: held, seen: moment.Time}
+		w.mostHeld = max(w.mostHeld, held)
+	}
+	for pid, member := range w.members {
+		switch {
+		case member.seen.Equal(moment.Time):
+		case member.missed.IsZero():
+			member.missed = moment.Time
+			w.members[pid] = member
+		case moment.Time.Sub(member.missed) > w.window():
+			delete(w.members, pid)
+		}
+	}
+}
+
+func (w *witness) counted(count int, death string, v victim) kill {
+	return kill{victim: v, evidence: record.Evidence{File: w.source, Text: fmt.Sprintf("oom_kill rose by %d%s", count, death)}}
+}
+
+// readLog places each victim that the kernel has named.
+func (w *witness) readLog(moment Moment) []kill {
+	var kills []kill
+	for _, v := range w.log.victims() {
+		_, member := w.members[v.pid]
+		inGroup := w.group != nil && v.placed && within(v.cgroup, w.group.name)
+		counted := w.group == nil || (inGroup && v.cgroup == w.group.name)
+		switch {
+		case w.own && inGroup && w.group.name != "/":
+			// The cgroup's counter has claimed it; the log adds the name.
+		case w.hostPIDs && (member || v.pid == moment.First):
+			if !w.own || w.group == nil {
+				w.claimed++
+				w.open = max(0, w.open-1)
+			}
+		case w.hostPIDs && counted && moment.Outside != nil && moment.Outside.Stranger(v.pid):
+			w.open = max(0, w.open-1)
+			continue
+		case w.hostPIDs && counted:
+			w.unknown = &v
+			continue
+		default:
+			continue
+		}
+		kills = append(kills, kill{victim: v, evidence: record.Evidence{File: kernelLogPath, Text: v.text}})
+	}
+	return kills
+}
+
+// likeliestVictim is the largest process that has just gone, as the kernel picks the largest.
+func (w *witness) likeliestVictim(moment Moment) victim {
+	var v victim
+	for pid, member := range w.members {
+		if member.missed.Equal(moment.Time) && member.held > v.held {
+			v = victim{pid: pid, name: member.name, held: member.held}
+		}
+	}
+	return v
+}
+
+// matchingDeath looks for a death in the run that a counter shared with
+// neighbours can be pinned on.
+func (w *witness) matchingDeath(moment Moment, pools []*pool) (string, victim, bool) {
+	v, exit := w.likeliestVictim(moment), moment.Ending.Exit
+	// A process that grew and died between two readings shows only in what its parent was told.
+	if spike := moment.Ending.MaxResident; spike > 2*w.mostHeld {
+		v = victim{held: spike}
+	}
+	lost := v.held
+	if w.unknown != nil {
+		v = *w.unknown
+	}
+	short := slices.DeleteFunc(slices.Clone(pools), func(p *pool) bool {
+		return !p.nearlyFull() && moment.Time.Sub(p.shortAt) > w.window() && p.UsedPeak+lost < p.Size-p.Size/10
+	})
+	// The host's counter includes kills at the limits of other people's cgroups.
+	if len(short) == 0 && w.group == nil {
+		return "", v, false
+	}
+	switch {
+	case exit != nil && exit.Code == exitSIGKILL && (w.unknown == nil || exit.Signal == ""):
+		return ", as the workload was ended by SIGKILL", v, true
+	case moment.KilledOrphans > 0:
+		return ", as a process of the run was ended by SIGKILL", v, true
+	}
+	for _, p := range short {
+		if p.Kind != record.CommitLimit && lost >= p.Size/10 {
+			return fmt.Sprintf(", as a process of the run that held %s disappeared", humanize.IBytes(lost)), v, true
+		}
+	}
+	return "", v, false
+}

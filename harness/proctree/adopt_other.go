@@ -1,0 +1,9 @@
+//go:build !linux
+
+package proctree
+
+import "errors"
+
+func adoptOrphans() error {
+	return errors.New("workloads run on Linux only; this build reads reports")
+}
