@@ -26,7 +26,7 @@ platforms:
   B200: {scopes: [DGX_B200, B200, B200_PCIe], sm: 100, test_db_gpus: [B200, B100], history_gpu: b200}
   B300: {scopes: [DGX_B300, B300], sm: 103, test_db_gpus: [B300, GB110], history_gpu: b300}
   GB200: {sm: 100, arch: arm64, gpus_per_node: 4, history_gpu: gb200}
-  GB300: {sm: 103, arch: arm64, gpus_per_node: 4, history_gpu: gb300}
+  GB300: {sm: 103, arch: arm64, gpus_per_node: 4, test_db_gpus: [GB300, GB110], history_gpu: gb300}
   GB10: {sm: 121, arch: arm64, gpus_per_node: 1}
   VR200: {sm: 107, arch: arm64, gpus_per_node: 4}
   RTX5080: {devices: [RTX 5080], sm: 120, test_db_gpus: [RTX 5080, GB203], gpus_per_node: 1}
@@ -39,4 +39,4 @@ platforms:
   RTXPro6000D:
     devices: [RTX 6000D, RTX PRO 6000D]
     sm: 120
-    test_db_gpus: [RTX 6000D, RTX PRO 6000D]
+    test_db_gpus: [RTX 6000D, RTX PRO 6000]

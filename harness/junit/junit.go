@@ -1,0 +1,90 @@
+// Package junit reads test results as pytest and upstream's CI write them, and
+// says which of them belong to a case.
+package junit
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/textfile"
+)
+
+// UnfinishedFile is where upstream's pytest names each test until it has ended.
+const UnfinishedFile = "unfinished_test.txt"
+
+const maxUnfinishedBytes = 16 << 20
+
+// ReadFile returns the tests of one file, in its order. For a file that is cut
+// short or damaged, or whose pytest was interrupted, it returns the tests that
+// it could read and an error.
+func ReadFile(path string) ([]record.Test, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return parse(path, file)
+}
+
+// ReadDir reads every JUnit file under dir, and passes over other XML. A test
+// that is in two files is returned twice.
+func ReadDir(dir string) ([]record.Test, error) {
+	return readAll(dir, func(path string) ([]record.Test, error) {
+		// The unit wrapper hides a failed first attempt in a file of this name.
+		if filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".intermediate")) != ".xml" {
+			return nil, nil
+		}
+		tests, err := ReadFile(path)
+		if errors.Is(err, errNotJUnit) {
+			return nil, nil
+		}
+		return tests, err
+	})
+}
+
+// ReadUnfinished returns, as errored, the tests named in each UnfinishedFile
+// under dir. They began and never ended, so no JUnit file has them.
+func ReadUnfinished(dir string) ([]record.Test, error) {
+	return readAll(dir, func(path string) ([]record.Test, error) {
+		if filepath.Base(path) != UnfinishedFile {
+			return nil, nil
+		}
+		document, err := textfile.ReadDocument(path, maxUnfinishedBytes)
+		var tests []record.Test
+		seen := map[string]bool{"": true}
+		for i, line := range document.Lines {
+			if node := strings.TrimSpace(line.Text); !seen[node] {
+				seen[node] = true
+				test := record.Test{File: path, Line: i + 1, Status: record.TestErrored, Message: "the test started and never finished"}
+				test.ClassName, test.Name = mangle(node)
+				tests = append(tests, test)
+			}
+		}
+		return tests, err
+	})
+}
+
+// readAll goes on past a bad file. It follows no link below dir, which could
+// lead to an earlier run's results.
+func readAll(dir string, read func(path string) ([]record.Test, error)) ([]record.Test, error) {
+	var tests []record.Test
+	var failures []error
+	if info, err := os.Stat(dir); err == nil && info.IsDir() {
+		// The separator makes the walk enter a dir that is itself a link.
+		dir += string(filepath.Separator)
+	}
+	walkErr := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			var found []record.Test
+			found, err = read(path)
+			tests = append(tests, found...)
+		}
+		failures = append(failures, err)
+		return nil
+	})
+	return tests, errors.Join(append(failures, walkErr)...)
+}

@@ -1,0 +1,134 @@
+package junit
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/testid"
+)
+
+// mangle splits a node id into class and name, as pytest does for JUnit.
+func mangle(node string) (className, name string) {
+	bare, _, _ := strings.Cut(node, "[")
+	parts := strings.Split(bare, "::")
+	parts[0] = dotted(parts[0])
+	last := len(parts) - 1
+	return strings.Join(parts[:last], "."), parts[last] + node[len(bare):]
+}
+
+func dotted(file string) string {
+	return strings.ReplaceAll(strings.TrimSuffix(file, ".py"), "/", ".")
+}
+
+// fullName joins class and name, and drops _upload.
+func fullName(className, name string) string {
+	return testid.WithoutUpload(strings.TrimPrefix(className+"."+name, "."))
+}
+
+var (
+	// A stage's name has a capital or a hyphen, which a Python package's lacks.
+	// It may hold a version, whose dot looks like a package's.
+	stagePrefix = regexp.MustCompile(`^((?:[^.]*[A-Z-][^.]*(?:\.\d[^.]*)*)|cpu)\.`)
+	// rootPrefix is what pytest adds when its rootdir lies above the tests.
+	rootPrefix = regexp.MustCompile(`^(?:(?:(?:tests\.)?integration\.)?defs\.|(?:tests\.|unittest\.)+(unittest\.))`)
+)
+
+// Stage returns the CI stage that prefixes the test's name, or "".
+func Stage(test record.Test) string {
+	if match := stagePrefix.FindStringSubmatch(test.ClassName); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+func ownClass(test record.Test) string {
+	class := test.ClassName
+	if stage := Stage(test); stage != "" {
+		class = class[len(stage)+1:]
+	}
+	return rootPrefix.ReplaceAllString(class, "$1")
+}
+
+// ID rebuilds the test's node id, without the stage. JUnit does not say where
+// the file's name ends, so the classes are taken to be the names at the end that
+// start with a capital. For a wrapper, testid.Unwrap then gives the unit case.
+func ID(test record.Test) string {
+	if collected(test) {
+		return strings.ReplaceAll(test.Name, ".", "/") + ".py"
+	}
+	if test.ClassName == "" {
+		return test.Name
+	}
+	parts := strings.Split(ownClass(test), ".")
+	file := len(parts)
+	for file > 1 && strings.IndexFunc(parts[file-1], unicode.IsUpper) == 0 {
+		file--
+	}
+	return strings.Join(slices.Concat([]string{strings.Join(parts[:file], "/") + ".py"}, parts[file:], []string{test.Name}), "::")
+}
+
+// collected recognises the entry that stands for a whole file which failed to
+// import, or skipped itself.
+func collected(test record.Test) bool {
+	return test.ClassName == "" && strings.HasPrefix(test.Message, "collection ")
+}
+
+// Covers reports whether test is the case id or lies under it, whatever its
+// stage prefix and _upload. For a unit case those are the inner tests and never
+// the wrapper, which passes even when they all skip. The failure or skip of a
+// whole file at collection counts for each case in the file.
+func Covers(id string, test record.Test) bool {
+	selection := testid.Select(testid.Unwrap(id))
+	reaches := func(target string) bool {
+		name := fullName(mangle(target))
+		if collected(test) {
+			// The inner pytest starts in the unit folder, and prefixes only tests.
+			module := rootPrefix.ReplaceAllString(test.Name, "$1")
+			return slices.ContainsFunc([]string{module, dotted(testid.UnitPrefix) + module}, func(module string) bool {
+				return under(module, name) || under(name, module)
+			})
+		}
+		return under(fullName(ownClass(test), test.Name), name) || under(fullName(test.ClassName, test.Name), name)
+	}
+	if !slices.ContainsFunc(selection.Targets, reaches) {
+		return false
+	}
+	if !selection.Filtered() || collected(test) {
+		return true
+	}
+	return selection.Runs(ID(test)) != testid.No && !fromAnotherWrapper(id, test)
+}
+
+func under(name, container string) bool {
+	rest, ok := strings.CutPrefix(name, container)
+	return ok && container != "" && (rest == "" || rest[0] == '.' || rest[0] == '[')
+}
+
+var (
+	wrapperReport = regexp.MustCompile(`(?:results-sub|sub-results)-unittests-(.*)\.xml(?:\.intermediate)?$`)
+	slugBreaks    = regexp.MustCompile(`[/\s"']+`)
+)
+
+const slugLength = 80
+
+// fromAnotherWrapper tells the results of `-k a` from those of `-k b` on the
+// same file, by the name that the wrapper gave their report.
+func fromAnotherWrapper(id string, test record.Test) bool {
+	match := wrapperReport.FindStringSubmatch(filepath.Base(test.File))
+	if match == nil {
+		return false
+	}
+	slug := []rune(slugBreaks.ReplaceAllString(testid.Unwrap(id), "-"))
+	return match[1] != string(slug[:min(len(slug), slugLength)])
+}
+
+// Wraps reports whether test is the wrapper that runs the unit case id.
+func Wraps(id string, test record.Test) bool {
+	id = testid.Unwrap(id)
+	wrapped := testid.Unwrap(ID(test))
+	return testid.IsUnit(id) && wrapped != ID(test) && (wrapped == id || wrapped == testid.ForList(id))
+}

@@ -1,0 +1,209 @@
+package junit
+
+import (
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/textfile"
+)
+
+// Limits on a file, which may be of any length.
+const (
+	maxTests = 1_000_000
+	maxDepth = 64
+	// Past maxTextBytes of messages and tracebacks, only a message's start is kept.
+	maxTextBytes = 64 << 20
+	shortMessage = 200
+)
+
+var errNotJUnit = errors.New("this is no JUnit file: it does not start with <testsuites> or <testsuite>")
+
+// parser folds the entries of one file into tests.
+type parser struct {
+	file      string
+	source    *sieve
+	tests     []record.Test
+	positions map[[2]string]int
+	depth     int
+	rooted    bool
+	textBytes int
+	// entry is the open <testcase>; inResult is set inside its <failure> or the like.
+	entry    *record.Test
+	inResult bool
+	// interrupted is the line of an entry that pytest opened and never filled.
+	interrupted int
+}
+
+func parse(file string, r io.Reader) ([]record.Test, error) {
+	p := &parser{file: file, source: newSieve(textfile.Decode(r)), positions: map[[2]string]int{}}
+	err := p.run()
+	// An entry that was cut off may have lost its failure, but cannot have gained one.
+	if p.entry != nil && failed(p.entry.Status) {
+		p.closeEntry()
+	}
+	switch syntax, malformed := errors.AsType[*xml.SyntaxError](err); {
+	case malformed && syntax.Msg == "unexpected EOF", err == nil && !p.rooted:
+		err = fmt.Errorf("%s:%d: the file is cut short, so results may be missing; check whether pytest was killed or the disk is full", file, p.source.line)
+	case malformed:
+		err = fmt.Errorf("%s:%d: %s, so the results after it are missing; fetch the file again", file, p.source.line, syntax.Msg)
+	case err != nil:
+		err = fmt.Errorf("%s:%d: %w", file, p.source.line, err)
+	case p.interrupted > 0:
+		err = fmt.Errorf("%s:%d: a test has no name and no result, so pytest was interrupted in it; see its log", file, p.interrupted)
+	}
+	return p.tests, err
+}
+
+func (p *parser) run() error {
+	decoder := xml.NewDecoder(p.source)
+	// The sieve's output is UTF-8 whatever the file declares.
+	decoder.CharsetReader = func(_ string, input io.Reader) (io.Reader, error) { return input, nil }
+	for {
+		token, err := decoder.Token()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		switch token := token.(type) {
+		case xml.StartElement:
+			if err := p.open(token); err != nil {
+				return err
+			}
+		case xml.CharData:
+			if p.inResult && p.textBytes < maxTextBytes && len(p.entry.Detail) < 4*keptBytes {
+				p.entry.Detail += string(token)
+				p.textBytes += len(token)
+			} else if !p.rooted && strings.TrimSpace(string(token)) != "" {
+				return errNotJUnit
+			}
+		case xml.EndElement:
+			p.depth--
+			if p.entry != nil && token.Name.Local == "testcase" {
+				p.closeEntry()
+			} else if _, result := resultStatus[token.Name.Local]; result {
+				p.inResult = false
+			}
+		}
+	}
+}
+
+// resultStatus has pytest's elements, and those in which other writers keep a
+// failed attempt of a test that was retried.
+var resultStatus = map[string]record.TestStatus{
+	"failure": record.TestFailed, "error": record.TestErrored, "skipped": record.TestSkipped,
+	"rerun": record.TestFailed, "rerunFailure": record.TestFailed, "flakyFailure": record.TestFailed,
+	"rerunError": record.TestErrored, "flakyError": record.TestErrored,
+}
+
+func (p *parser) open(element xml.StartElement) error {
+	name := element.Name.Local
+	if !p.rooted && name != "testsuites" && name != "testsuite" {
+		return errNotJUnit
+	}
+	p.rooted = true
+	if p.depth++; p.depth > maxDepth || len(p.tests) >= maxTests {
+		return fmt.Errorf("past the limit of %d tests or %d levels of nesting; split the file", maxTests, maxDepth)
+	}
+	if name == "testcase" {
+		if p.entry != nil {
+			return errors.New("a <testcase> starts inside another, so two writers may have shared the file; give each its own")
+		}
+		p.openEntry(element)
+	} else if status, result := resultStatus[name]; result && p.entry != nil {
+		p.openResult(element, status)
+	}
+	return nil
+}
+
+func (p *parser) openEntry(element xml.StartElement) {
+	p.entry = &record.Test{
+		File: p.file, Line: p.source.tagLine, Status: record.TestPassed,
+		ClassName: attribute(element, "classname"), Name: attribute(element, "name"),
+	}
+	// Upstream's report of unfinished tests gives some a file and no class.
+	if module := dotted(attribute(element, "file")); p.entry.ClassName == "" && module != p.entry.Name {
+		p.entry.ClassName = module
+	}
+	if seconds, err := strconv.ParseFloat(attribute(element, "time"), 64); err == nil && seconds > 0 && !math.IsInf(seconds, 0) {
+		p.entry.Seconds = seconds
+	}
+	// GoogleTest and CTest mark a test that did not run in an attribute.
+	if status := attribute(element, "status"); status == "notrun" || status == "disabled" {
+		p.entry.Status = record.TestSkipped
+	}
+}
+
+func (p *parser) openResult(element xml.StartElement, status record.TestStatus) {
+	if status == record.TestSkipped && attribute(element, "type") == "pytest.xfail" {
+		status = record.TestXFailed
+	}
+	message := attribute(element, "message")
+	if p.textBytes += len(message); p.textBytes > maxTextBytes && len(message) > shortMessage {
+		message = strings.Clone(strings.ToValidUTF8(message[:shortMessage], ""))
+	}
+	name := element.Name.Local
+	retried := strings.HasPrefix(name, "rerun") || strings.HasPrefix(name, "flaky")
+	absorb(p.entry, record.Test{Status: status, Message: message, Retried: retried})
+	if p.entry.Detail != "" {
+		p.entry.Detail += "\n"
+	}
+	p.inResult = true
+}
+
+func (p *parser) closeEntry() {
+	entry := *p.entry
+	p.entry, p.inResult = nil, false
+	if entry.Name == "" && !failed(entry.Status) {
+		p.interrupted = entry.Line
+		return
+	}
+	key := [2]string{entry.ClassName, entry.Name}
+	position, repeated := p.positions[key]
+	if !repeated {
+		p.positions[key] = len(p.tests)
+		p.tests = append(p.tests, entry)
+		return
+	}
+	// pytest gives a failed test whose teardown also failed a second entry.
+	test := &p.tests[position]
+	if test.Status != record.TestFailed || !strings.HasPrefix(entry.Message, "failed on teardown") {
+		entry.Retried = true
+	}
+	absorb(test, entry)
+}
+
+// severity orders the statuses. Of a failure and an error, the first one stands.
+var severity = map[record.TestStatus]int{
+	record.TestSkipped: 1, record.TestXFailed: 2, record.TestFailed: 3, record.TestErrored: 3,
+}
+
+func failed(status record.TestStatus) bool {
+	return status == record.TestFailed || status == record.TestErrored
+}
+
+func absorb(test *record.Test, later record.Test) {
+	if severity[later.Status] > severity[test.Status] {
+		test.Status, test.Message, test.Detail = later.Status, later.Message, later.Detail
+	} else if failed(later.Status) && later.Detail != "" && len(test.Detail) < 4*keptBytes {
+		test.Detail += "\n" + later.Detail
+	}
+	test.Seconds += later.Seconds
+	test.Retried = test.Retried || later.Retried
+}
+
+func attribute(element xml.StartElement, name string) string {
+	for _, attribute := range element.Attr {
+		if attribute.Name.Local == name {
+			return attribute.Value
+		}
+	}
+	return ""
+}

@@ -1,0 +1,148 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/testid"
+	"github.com/unwaive/unwaive/harness/waiver"
+)
+
+// Line is a line of waives.txt with the cases that it covers: all of them must
+// recover before it can go. A line with a Problem covers none.
+type Line struct {
+	waiver.Waiver
+	Entries []Entry
+}
+
+func (c *Checkout) indexWaivers() {
+	c.byTest = map[string][]waiver.Waiver{}
+	for _, line := range c.Waivers.Waivers {
+		if line.Problem == "" {
+			test := testid.Unwrap(line.Test)
+			c.byTest[test] = append(c.byTest[test], line)
+		}
+	}
+}
+
+// waiversOf returns the lines, of any scope, for id or for the function, class
+// or file that holds all of it.
+func (c *Checkout) waiversOf(id string) []waiver.Waiver {
+	lines := slices.Clone(c.byTest[id])
+	targets := testid.Select(id).Targets
+	if len(targets) > 0 && isNode(targets[0]) {
+		for _, ancestor := range testid.Lineage(targets[0]) {
+			if ancestor != id && allWithin(targets, ancestor) {
+				lines = append(lines, c.byTest[ancestor]...)
+			}
+		}
+	}
+	slices.SortFunc(lines, func(a, b waiver.Waiver) int { return cmp.Compare(a.Line, b.Line) })
+	return lines
+}
+
+func allWithin(nodes []string, container string) bool {
+	return !slices.ContainsFunc(nodes, func(node string) bool { return !testid.Within(node, container) })
+}
+
+func (c *Checkout) expand(line waiver.Waiver) Line {
+	expanded := Line{Waiver: line}
+	if line.Problem != "" {
+		return expanded
+	}
+	test := testid.Unwrap(line.Test)
+	if line.Scope != "" && len(c.config.Platforms.ForScope(line.Scope)) == 0 {
+		entry := c.resolve(test, "")
+		entry.Plan.Waivers = []record.Waiver{line.Waiver}
+		entry.Problem = fmt.Sprintf("no platform has the scope %s; add it to one's scopes under platforms in unwaive.yaml", line.Scope)
+		expanded.Entries = []Entry{entry}
+		return expanded
+	}
+	expanded.Entries = c.listedEntries(line, test)
+	if len(expanded.Entries) == 0 {
+		expanded.Entries = c.unlistedEntries(line, test)
+	}
+	for i := range expanded.Entries {
+		entry := &expanded.Entries[i]
+		if !line.Skips(entry.ID) {
+			entry.warnf("CI matches an integration id only in full, so line %d does not skip it", line.Line)
+		}
+	}
+	return expanded
+}
+
+// listedEntries returns the cases that the test-db, or an override, runs under
+// the line within its scope.
+func (c *Checkout) listedEntries(line waiver.Waiver, test string) []Entry {
+	var entries []Entry
+	// Where the whole of test runs, its parts need no runs of their own.
+	whole := map[string]bool{}
+	for _, id := range append([]string{test}, c.partsOf(test)...) {
+		running := c.listings.running(id)
+		platforms := c.overrideFor(id).Platforms
+		overridden := platforms != nil
+		if !overridden {
+			platforms = platformsOf(running)
+		}
+		for _, platform := range platforms {
+			if c.inScope(line, platform) && !whole[platform] {
+				whole[platform] = id == test
+				entries = append(entries, c.resolve(id, platform))
+			}
+		}
+		stray := slices.IndexFunc(running, func(listed *listing) bool { return len(listed.platforms) == 0 })
+		if stray >= 0 && line.Scope == "" && !overridden {
+			entries = append(entries, c.strayEntry(id, running[stray]))
+		}
+	}
+	return entries
+}
+
+// partsOf returns the ids that the test-db lists under test.
+func (c *Checkout) partsOf(test string) []string {
+	var ids []string
+	for _, listed := range c.listings.under(test) {
+		if targets := listed.selection.Targets; allWithin(targets, test) {
+			ids = append(ids, testid.Unwrap(listed.ID))
+		} else {
+			// Of an entry with several paths, only these are waived.
+			ids = append(ids, slices.DeleteFunc(slices.Clone(targets), func(target string) bool {
+				return target == test || !testid.Within(target, test)
+			})...)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// strayEntry stands for a machine that runs the case and that no platform
+// describes, so that the waiver is never taken for fully covered.
+func (c *Checkout) strayEntry(id string, listed *listing) Entry {
+	entry := c.resolve(id, "")
+	if globs := listed.Block.GPUs; len(globs) > 0 {
+		entry.Problem = fmt.Sprintf("%s runs it on %s, which fits no platform; add one under platforms in unwaive.yaml", listed.Block.File.Name(), strings.Join(globs, " or "))
+	}
+	return entry
+}
+
+// unlistedEntries falls back on the line's scope, then on the config's supported_gpus.
+func (c *Checkout) unlistedEntries(line waiver.Waiver, test string) []Entry {
+	platforms := c.supportedPlatforms(test)
+	if line.Scope != "" {
+		platforms = c.scopePlatforms(line.Scope, test)
+	}
+	if len(platforms) == 0 {
+		return []Entry{c.resolve(test, "")}
+	}
+	entries := make([]Entry, len(platforms))
+	for i, platform := range platforms {
+		entries[i] = c.resolve(test, platform)
+		if line.Scope == "" {
+			entries[i].warnf("its platform comes from the config's supported_gpus, which CI does not use")
+		}
+	}
+	return entries
+}

@@ -1,0 +1,175 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/perfcase"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/testid"
+	"github.com/unwaive/unwaive/harness/waiver"
+)
+
+// Resolve plans any id, waived or not, on a platform as configs names it.
+// Given none, it takes the one platform of Platforms, if there is just one.
+func (c *Checkout) Resolve(id, platform string) Entry {
+	if platform == "" {
+		if platforms := c.Platforms(id); len(platforms) == 1 {
+			platform = platforms[0]
+		}
+	}
+	return c.resolve(id, platform)
+}
+
+// Platforms returns those that id is meant for, sorted: by an override, or else
+// by the test-db and its waivers' scopes, or else by its config. It is empty
+// when nothing says.
+func (c *Checkout) Platforms(id string) []string {
+	if platforms := c.overrideFor(id).Platforms; platforms != nil {
+		return platforms
+	}
+	platforms := platformsOf(c.listings.running(id))
+	for _, line := range c.waiversOf(id) {
+		if line.Scope != "" {
+			platforms = append(platforms, c.scopePlatforms(line.Scope, id)...)
+		}
+	}
+	if len(platforms) == 0 {
+		platforms = c.supportedPlatforms(id)
+	}
+	slices.Sort(platforms)
+	return slices.Compact(platforms)
+}
+
+// scopePlatforms narrows a scope of several platforms, such as sm100, to those
+// on which the case runs.
+func (c *Checkout) scopePlatforms(scope, id string) []string {
+	platforms := c.config.Platforms.ForScope(scope)
+	for _, hint := range [][]string{platformsOf(c.listings.running(id)), c.supportedPlatforms(id)} {
+		if both := intersect(platforms, hint); len(both) > 0 {
+			return both
+		}
+	}
+	return platforms
+}
+
+func (c *Checkout) supportedPlatforms(id string) []string {
+	if !perfcase.Is(c.config.Upstream, id) {
+		return nil
+	}
+	// A config that cannot be resolved is reported when the case is planned.
+	workload, _ := c.perf.Resolve(id)
+	var platforms []string
+	for _, name := range workload.SupportedGPUs {
+		if platform, err := c.config.Platforms.Canonical(name); err == nil && !slices.Contains(platforms, platform) {
+			platforms = append(platforms, platform)
+		}
+	}
+	return platforms
+}
+
+func (c *Checkout) resolve(id, platform string) Entry {
+	entry := Entry{Case: record.Case{ID: id, Platform: platform}, Plan: record.Plan{Kind: record.PytestCase, Nodes: 1}}
+	if testid.IsUnit(id) {
+		entry.Plan.Kind = record.UnittestCase
+	}
+	running := c.listings.running(id)
+	here := slices.DeleteFunc(slices.Clone(running), func(listed *listing) bool {
+		return platform != "" && !slices.Contains(listed.platforms, platform)
+	})
+	c.planFromTestDB(&entry, here)
+	if perfcase.Is(c.config.Upstream, id) {
+		c.planFromConfig(&entry)
+	}
+	for _, line := range c.waiversOf(id) {
+		if c.inScope(line, platform) {
+			entry.Plan.Waivers = append(entry.Plan.Waivers, line.Waiver)
+		}
+	}
+	switch elsewhere := platformsOf(running); {
+	case c.TestDB == nil || len(here) > 0:
+	case len(elsewhere) > 0:
+		entry.warnf("the test-db runs it on %s, not on %s", strings.Join(elsewhere, ", "), platform)
+	default:
+		entry.warnf("no test-db list has it, so its stage is unknown")
+	}
+	if c.TestDB != nil && len(c.TestDB.Damage) > 0 {
+		entry.warnf("a part of the test-db is unreadable, so it may run in more places")
+	}
+	c.applyOverride(&entry)
+	return entry
+}
+
+func (c *Checkout) inScope(line waiver.Waiver, platform string) bool {
+	return line.Scope == "" || slices.Contains(c.config.Platforms.ForScope(line.Scope), platform)
+}
+
+// planFromTestDB takes the most GPUs and the least time of all the entries, so
+// that a pass holds for each of them.
+func (c *Checkout) planFromTestDB(entry *Entry, here []*listing) {
+	plan := &entry.Plan
+	var shortest time.Duration
+	surest := testid.No
+	for _, listed := range here {
+		entry.Listed = append(entry.Listed, listed.Entry)
+		plan.PreMerge = plan.PreMerge || listed.Block.RunsIn(configs.PreMerge)
+		plan.PostMerge = plan.PostMerge || listed.Block.RunsIn(configs.PostMerge)
+		plan.GPUs = max(plan.GPUs, listed.Block.MinGPUs)
+		limit := time.Duration(listed.TimeoutMinutes) * time.Minute
+		if limit == 0 {
+			limit = time.Duration(c.config.Run.CITimeout)
+		}
+		if shortest == 0 || limit < shortest {
+			shortest, plan.CITimeoutMinutes = limit, listed.TimeoutMinutes
+		}
+		surest = max(surest, listed.selection.Runs(listingKey(entry.ID)))
+		if listingKey(listed.ID) == listingKey(entry.ID) {
+			surest = testid.Yes
+		}
+	}
+	if surest == testid.Maybe {
+		entry.warnf("the test-db reaches it only through -k or -m, which may leave it out")
+	}
+	if len(here) > 0 && entry.Platform != record.CPUPlatform {
+		plan.GPUs = max(plan.GPUs, 1)
+	}
+	c.spread(entry, plan.GPUs)
+}
+
+// spread sets the nodes that gpus take. A job of several nodes takes them whole.
+func (c *Checkout) spread(entry *Entry, gpus int) {
+	perNode := c.config.Platforms.Describe(entry.Platform).GPUsPerNode
+	entry.Plan.GPUs, entry.Plan.Nodes = gpus, max(1, (gpus+perNode-1)/perNode)
+	if entry.Plan.Nodes > 1 {
+		entry.Plan.GPUs = entry.Plan.Nodes * perNode
+	}
+}
+
+func (c *Checkout) planFromConfig(entry *Entry) {
+	workload, err := c.perf.Resolve(entry.ID)
+	entry.Plan.Kind, entry.Plan.Config = record.PerfCase, workload.Config
+	if err != nil {
+		_, entry.Gone = errors.AsType[perfcase.GoneError](err)
+		entry.Problem = err.Error()
+		return
+	}
+	if workload.Nodes > 0 {
+		entry.Plan.GPUs, entry.Plan.Nodes = workload.GPUs, workload.Nodes
+	}
+	entry.Plan.Clients = workload.Clients(c.config.Platforms.Describe(entry.Platform).HistoryGPU)
+	entry.Warnings = append(entry.Warnings, workload.Warnings...)
+}
+
+func (e *Entry) warnf(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(e.Warnings, warning) {
+		e.Warnings = append(e.Warnings, warning)
+	}
+}
+
+func intersect(names, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !slices.Contains(others, name) })
+}
