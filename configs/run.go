@@ -11,12 +11,3 @@ type Run struct {
 	MemoryLimit    Size     `yaml:"memory_limit"`
 	Image          string   `yaml:"image"`
 }
-
-// Launcher is the command that runs one case. defaults/run.yaml explains each key.
-type Launcher struct {
-	Command     []string          `yaml:"command"`
-	Dir         string            `yaml:"dir"`
-	Env         map[string]string `yaml:"env"`
-	UnsetEnv    []string          `yaml:"unset_env"`
-	SecretFiles []string          `yaml:"secret_files"`
-}

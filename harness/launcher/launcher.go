@@ -1,0 +1,137 @@
+// Package launcher turns a case into the command, folder and environment of one run.
+package launcher
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/testid"
+)
+
+// junitFile is what {junit} names in the run's folder.
+const junitFile = "results.xml"
+
+// Request describes the run to prepare.
+type Request struct {
+	Case record.Case
+	Plan record.Plan
+	// RunDir is the run's own folder.
+	RunDir  string
+	Attempt int
+	// WaivesFile is empty for the checkout's own.
+	WaivesFile string
+	// Command, when set, is run as it stands instead of the configured launcher.
+	Command []string
+}
+
+// Launch is a process to start.
+type Launch struct {
+	Command []string
+	Dir     string
+	// Env is the whole environment.
+	Env []string
+}
+
+// Prepare returns the launch for a run, and writes the lists that it needs
+// into the run's folder.
+func Prepare(config configs.Config, request Request) (Launch, error) {
+	var err error
+	if request.RunDir, err = filepath.Abs(request.RunDir); err != nil {
+		return Launch{}, err
+	}
+	if len(request.Command) > 0 {
+		dir, err := os.Getwd()
+		return Launch{Command: request.Command, Dir: dir, Env: environment(config, request, dir, nil)}, err
+	}
+	launch, err := expand(config, request)
+	if err != nil {
+		return Launch{}, err
+	}
+	if config.Launcher.Uses(configs.TestListPlaceholder) {
+		if err := writeTestList(config, request); err != nil {
+			return Launch{}, err
+		}
+	}
+	if config.Launcher.Uses(configs.WaivesFilePlaceholder) {
+		if err := writeInnerWaivers(config, request); err != nil {
+			return Launch{}, err
+		}
+	}
+	return launch, nil
+}
+
+// ExpectsJUnit reports whether a run by the configured launcher must leave a
+// JUnit entry for its case.
+func ExpectsJUnit(config configs.Config) bool {
+	return config.Launcher.Uses(configs.JUnitPlaceholder)
+}
+
+func expand(config configs.Config, request Request) (Launch, error) {
+	repo, err := filepath.Abs(string(config.Repo))
+	if err != nil {
+		return Launch{}, fmt.Errorf("finding the checkout: %w", err)
+	}
+	values := map[configs.Placeholder]string{
+		configs.CasePlaceholder:       request.Case.ID,
+		configs.TestPlaceholder:       testid.WithoutUpload(request.Case.ID),
+		configs.TestFilePlaceholder:   testFile(request.Case.ID),
+		configs.TestListPlaceholder:   filepath.Join(request.RunDir, testListFile),
+		configs.WaivesFilePlaceholder: filepath.Join(request.RunDir, waivesFile),
+		configs.JUnitPlaceholder:      filepath.Join(request.RunDir, junitFile),
+		configs.RunDirPlaceholder:     request.RunDir,
+		configs.RepoPlaceholder:       repo,
+		configs.PlatformPlaceholder:   request.Case.Platform,
+		configs.AttemptPlaceholder:    strconv.Itoa(request.Attempt),
+		configs.GPUsPlaceholder:       strconv.Itoa(request.Plan.GPUs),
+		configs.NodesPlaceholder:      strconv.Itoa(request.Plan.Nodes),
+	}
+	fill := func(template string) string {
+		return configs.Expand(template, func(name configs.Placeholder) string { return values[name] })
+	}
+
+	launch := Launch{Dir: workingDir(repo, fill(config.Launcher.Dir), config.Upstream)}
+	for _, template := range slices.Concat(config.Launcher.Command, caseArgs(config.Launcher, request.Case.ID)) {
+		launch.Command = append(launch.Command, fill(template))
+	}
+	set := map[string]string{}
+	for name, template := range config.Launcher.Env {
+		set[name] = fill(template)
+	}
+	launch.Env = environment(config, request, launch.Dir, set)
+	if len(launch.Command) > 0 {
+		launch.Command[0] = onOwnPath(launch.Command[0], set["PATH"])
+	}
+	return launch, nil
+}
+
+func caseArgs(launcher configs.Launcher, id string) []string {
+	var args []string
+	for _, prefix := range slices.Sorted(maps.Keys(launcher.CaseArgs)) {
+		if strings.HasPrefix(id, prefix) {
+			args = append(args, launcher.CaseArgs[prefix]...)
+		}
+	}
+	return args
+}
+
+func workingDir(repo, configured string, upstream configs.Upstream) string {
+	if tests := filepath.Join(repo, upstream.IntegrationTests); configured == "" && isDir(tests) {
+		return tests
+	}
+	if filepath.IsAbs(configured) {
+		return configured
+	}
+	return filepath.Join(repo, configured)
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
