@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -147,4 +148,14 @@ func readNotes[T any](r *caseReader, kind string, caseOf func(T) record.Case) []
 		notes = append(notes, note)
 	}
 	return notes
+}
+
+// HasRun reports whether any case has a run, or a claim, with this id.
+func (l *Ledger) HasRun(id string) bool {
+	folders, _ := l.Folders() // an unreadable ledger fails when it is read
+	return validID.MatchString(id) && slices.ContainsFunc(folders, func(folder string) bool {
+		_, runErr := os.Stat(filepath.Join(l.root, casesDir, folder, runsDir, id))
+		_, claimErr := os.Stat(filepath.Join(l.root, claimsDir, folder, id+".json"))
+		return runErr == nil || claimErr == nil
+	})
 }

@@ -1,0 +1,61 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/unwaive/unwaive/harness/verdict"
+)
+
+// Warnings gathers, without repeats, those of the verdict, the gate and the counted runs.
+func Warnings(result *verdict.Result) []string {
+	all := slices.Concat(result.Warnings, result.GateDetail.Warnings)
+	for i := range result.Runs {
+		if run := &result.Runs[i]; run.Counted {
+			all = append(all, run.Warnings...)
+			for _, node := range run.Nodes {
+				all = append(all, node.GPU.Warnings...)
+			}
+		}
+	}
+	seen := map[string]bool{}
+	return slices.DeleteFunc(all, func(warning string) bool {
+		repeated := seen[warning]
+		seen[warning] = true
+		return repeated
+	})
+}
+
+// groupVoids describes the void runs of the series, and all that a person set aside.
+func groupVoids(result *verdict.Result) []string {
+	var reasons, lines []string
+	counts := map[string]int{}
+	byPerson := map[string]bool{}
+	for _, voiding := range result.SetAside {
+		for _, id := range voiding.RunIDs {
+			byPerson[id] = true
+		}
+	}
+	for i := range result.Runs {
+		run := &result.Runs[i]
+		if run.Counted || byPerson[run.RunID] {
+			continue
+		}
+		reason := run.VoidReason + ": " + run.Signature
+		if run.NodeFault() {
+			reason = run.VoidReason + ": " + run.OOM.Summary
+		}
+		if counts[reason]++; counts[reason] == 1 {
+			reasons = append(reasons, reason)
+		}
+	}
+	for _, reason := range reasons {
+		lines = append(lines, fmt.Sprintf("%d× %s", counts[reason], reason))
+	}
+	for _, voiding := range result.SetAside {
+		who := strings.TrimSuffix("set aside by "+voiding.By, " by ")
+		lines = append(lines, fmt.Sprintf("%d× %s: %s (%s)", len(voiding.RunIDs), who, voiding.Reason, strings.Join(voiding.RunIDs, ", ")))
+	}
+	return lines
+}

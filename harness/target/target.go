@@ -1,0 +1,114 @@
+// Package target settles what a batch is to run: which cases, on which
+// software, and how those runs will differ from CI's.
+package target
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/plan"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/terminal"
+)
+
+// Request is what a person asked of `run` or `submit`.
+type Request struct {
+	Patterns, Bugs []string
+	// CaseID names one case, waived or not, in place of Patterns and Bugs.
+	CaseID string
+	// Platform is where the runs will be made.
+	Platform string
+	// Command replaces the configured launcher.
+	Command    []string
+	NumPrompts []int
+	WaivesFile string
+	Commit     string
+}
+
+// Refusal is a case that a batch leaves out.
+type Refusal struct {
+	record.Case
+	Reason string `json:"reason"`
+}
+
+// Cases resolves a request. Each case that it returns is on request.Platform.
+func Cases(config configs.Config, request Request) ([]plan.Entry, []Refusal, error) {
+	checkout, err := plan.Open(config, request.WaivesFile)
+	if err != nil {
+		return nil, nil, err
+	}
+	var candidates []plan.Entry
+	if request.CaseID != "" {
+		candidates = []plan.Entry{checkout.Resolve(request.CaseID, request.Platform)}
+	} else if candidates, err = checkout.Waived(plan.Filter{Patterns: request.Patterns, Bugs: request.Bugs}); err != nil {
+		return nil, nil, err
+	}
+	var cases []plan.Entry
+	var refused []Refusal
+	taken := map[string]bool{}
+	for _, entry := range candidates {
+		if entry.Platform == "" {
+			entry = checkout.Resolve(entry.ID, request.Platform)
+		}
+		if entry.Platform != request.Platform || taken[entry.ID] {
+			continue
+		}
+		taken[entry.ID] = true
+		if entry.Problem != "" && len(request.Command) == 0 {
+			refused = append(refused, Refusal{entry.Case, entry.Problem})
+			continue
+		}
+		if entry.Problem != "" && len(request.NumPrompts) == 0 {
+			entry.Warnings = append(entry.Warnings, "its expected requests are not known: "+entry.Problem)
+		}
+		entry.Plan = withNumPrompts(entry.Plan, request.NumPrompts)
+		cases = append(cases, entry)
+	}
+	for _, entry := range candidates {
+		if !taken[entry.ID] {
+			refused = append(refused, Refusal{entry.Case, fmt.Sprintf("it is meant for %s, not %s", entry.Platform, request.Platform)})
+		}
+	}
+	return cases, refused, nil
+}
+
+// withNumPrompts replaces the expected requests, keeping the clients' history
+// keys when there are as many as before.
+func withNumPrompts(planned record.Plan, counts []int) record.Plan {
+	same := slices.EqualFunc(planned.Clients, counts, func(c record.Client, count int) bool { return c.NumPrompts == count })
+	if len(counts) == 0 || same {
+		return planned
+	}
+	clients := make([]record.Client, len(counts))
+	if len(planned.Clients) == len(counts) {
+		copy(clients, planned.Clients)
+	}
+	words := make([]string, len(counts))
+	for i, count := range counts {
+		clients[i].NumPrompts = count
+		words[i] = fmt.Sprint(count)
+	}
+	planned.Clients = clients
+	planned.Overrides = append(slices.Clone(planned.Overrides), "--num-prompts "+strings.Join(words, ","))
+	return planned
+}
+
+// NothingToRun is the error for a batch whose every case was refused.
+func NothingToRun(refused []Refusal) error {
+	const shown = 5
+	if len(refused) == 0 {
+		return errors.New("no case is waived, so there is nothing to run")
+	}
+	var message strings.Builder
+	message.WriteString("no case can run here:")
+	for _, refusal := range refused[:min(shown, len(refused))] {
+		fmt.Fprintf(&message, "\n  %s: %s", terminal.Plain(refusal.ID), terminal.Plain(refusal.Reason))
+	}
+	if len(refused) > shown {
+		fmt.Fprintf(&message, "\n  and %d more", len(refused)-shown)
+	}
+	return errors.New(message.String() + "\n`unwaive list` shows what each needs, and `unwaive submit` runs them on a cluster")
+}
