@@ -42,7 +42,14 @@ func Cases(config configs.Config, request Request) ([]plan.Entry, []Refusal, err
 	}
 	var candidates []plan.Entry
 	if request.CaseID != "" {
-		candidates = []plan.Entry{checkout.Resolve(request.CaseID, request.Platform)}
+		// A person's own command may try a case anywhere; the launcher may not.
+		meant := checkout.Platforms(request.CaseID)
+		if len(meant) == 0 || slices.Contains(meant, request.Platform) || len(request.Command) > 0 {
+			meant = []string{request.Platform}
+		}
+		for _, platform := range meant {
+			candidates = append(candidates, checkout.Resolve(request.CaseID, platform))
+		}
 	} else if candidates, err = checkout.Waived(plan.Filter{Patterns: request.Patterns, Bugs: request.Bugs}); err != nil {
 		return nil, nil, err
 	}

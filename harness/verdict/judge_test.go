@@ -139,25 +139,19 @@ func TestVoidedRunsAreShownAndNotCounted(t *testing.T) {
 	}
 }
 
-func TestAnOutageDoesNotEraseARegression(t *testing.T) {
-	evidence := story("PPPPP")
-	lookup := func(commit string, client record.ClientBaseline) record.Lookup {
-		return record.Lookup{Series: record.Series{Commit: commit}, Baseline: record.Baseline{Clients: []record.ClientBaseline{client}}}
-	}
-	evidence.Gate = func(_ record.Plan, found *record.Baseline, _ []record.Run) record.Gate {
-		if found == nil || len(found.Clients[0].Metrics) == 0 {
-			return record.Gate{Status: record.GateUnchecked}
+func TestTheGateUsesOnlyItsOwnSeriesBaseline(t *testing.T) {
+	evidence := story("P PPPPP")
+	evidence.Gate = func(_ record.Plan, lookups []record.Baseline, passes []record.Run) record.Gate {
+		if len(lookups) == 1 && len(passes) == 5 {
+			return record.Gate{Status: record.GateRegressed}
 		}
-		return record.Gate{Status: record.GateRegressed}
+		return record.Gate{Status: record.GateUnchecked}
 	}
-	withData, down := record.ClientBaseline{Metrics: []record.MetricBaseline{{}}}, record.ClientBaseline{Unavailable: "down"}
-	evidence.Lookups = []record.Lookup{lookup("c0", withData), lookup("c0", down)}
-	if got := Judge(policy, evidence); got.Verdict != Regressed {
-		t.Errorf("got %s", got.Verdict)
-	}
-	evidence.Lookups = []record.Lookup{lookup("older", withData), lookup("c0", down)}
-	if got := Judge(policy, evidence); got.Gate != record.GateUnchecked {
-		t.Errorf("another series' baseline was used: gate %s", got.Gate)
+	for commit, want := range map[string]Verdict{"c0": Recovered, "c1": Regressed} {
+		evidence.Lookups = []record.Lookup{{Series: record.Series{Commit: commit}}}
+		if got := Judge(policy, evidence); got.Verdict != want {
+			t.Errorf("with a lookup for %s: got %s, want %s", commit, got.Verdict, want)
+		}
 	}
 }
 

@@ -14,7 +14,7 @@ type Evidence struct {
 	// not in the earlier one. It may be nil.
 	FixedBetween func(earlier, tested string) bool
 	// Gate holds a series' passes against its baseline. It may be nil.
-	Gate func(plan record.Plan, lookup *record.Baseline, passes []record.Run) record.Gate
+	Gate func(plan record.Plan, lookups []record.Baseline, passes []record.Run) record.Gate
 }
 
 // Tally counts the reruns of one series.
