@@ -10,6 +10,8 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+
+	"github.com/unwaive/unwaive/nvml"
 )
 
 // Exit statuses.
@@ -23,6 +25,7 @@ const (
 var errNegative = errors.New("negative answer")
 
 func main() {
+	nvml.ServeIfChild()
 	os.Exit(execute(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 

@@ -8,10 +8,13 @@ type Inventory struct {
 	GPUs   []GPU  `json:"gpus,omitempty"`
 	// Unavailable says why no GPU could be monitored.
 	Unavailable string `json:"unavailable,omitempty"`
+	// Warnings say why the list may be short or wrong.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // GPU identifies one device.
 type GPU struct {
+	// Index is NVML's, as nvidia-smi shows it.
 	Index       int     `json:"index"`
 	Name        string  `json:"name"`
 	UUID        string  `json:"uuid,omitempty"`
@@ -29,6 +32,8 @@ type GPUSample struct {
 	PowerMilliwatts   *uint32 `json:"power_mw,omitempty"`
 	SMClockMHz        *uint32 `json:"sm_clock_mhz,omitempty"`
 	MemoryClockMHz    *uint32 `json:"memory_clock_mhz,omitempty"`
+	// ClockEvents is NVML's bit mask of what holds the clocks down.
+	ClockEvents *uint64 `json:"clock_events,omitempty"`
 }
 
 // GPUReport sums up a host's GPUs over one run.
@@ -47,20 +52,44 @@ type GPUReport struct {
 type GPUUsage struct {
 	GPU
 	MemoryPeak *uint64 `json:"memory_peak,omitempty"`
+	// MemoryBefore and MemoryAfter were in use just before and after the run.
+	MemoryBefore *uint64 `json:"memory_before,omitempty"`
+	MemoryAfter  *uint64 `json:"memory_after,omitempty"`
+	// ProcessesBefore held the GPU before the run; ProcessesLeft came later and
+	// still held it afterwards.
+	ProcessesBefore []GPUProcess `json:"processes_before,omitempty"`
+	ProcessesLeft   []GPUProcess `json:"processes_left,omitempty"`
+	// ECCCorrected and ECCUncorrected count the errors added during the run.
+	ECCCorrected   *uint64 `json:"ecc_corrected,omitempty"`
+	ECCUncorrected *uint64 `json:"ecc_uncorrected,omitempty"`
+	// Throttles names every throttle reason seen, ordinary ones included.
+	Throttles []string `json:"throttles,omitempty"`
 	// Slowdowns names the throttle reasons seen that taint a throughput figure.
 	Slowdowns []string `json:"slowdowns,omitempty"`
 	// Xids holds every Xid event, whoever was at fault.
 	Xids []GPUEvent `json:"xids,omitempty"`
 }
 
+// GPUProcess is a process that holds a GPU.
+type GPUProcess struct {
+	// PID may belong to the host's namespace rather than a container's.
+	PID    uint32  `json:"pid"`
+	Memory *uint64 `json:"memory,omitempty"`
+}
+
 // GPUEvent is an Xid, or the loss of a GPU.
 type GPUEvent struct {
+	// Time is when the monitor first saw it: up to one sample after it happened.
 	Time time.Time `json:"time"`
 	GPU  int       `json:"gpu"`
-	// Xid is 0 for a GPU that stopped answering.
+	// Xid is 0 for a GPU that the driver reports lost.
 	Xid uint64 `json:"xid,omitempty"`
 	// Application marks an Xid that the workload's own code causes.
 	Application bool `json:"application,omitempty"`
+	// Earlier marks a GPU that was already lost when the run began.
+	Earlier bool `json:"earlier,omitempty"`
+	// Repeats counts further Xids of this number on this GPU.
+	Repeats int `json:"repeats,omitempty"`
 	// Text describes the event without naming the GPU or the time.
 	Text string `json:"text"`
 }
