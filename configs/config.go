@@ -31,6 +31,7 @@ type Config struct {
 	Upstream  Upstream      `yaml:"upstream"`
 	Platforms Platforms     `yaml:"platforms"`
 	Cases     CaseOverrides `yaml:"cases"`
+	Audit     Audit         `yaml:"audit"`
 	Baseline  Baseline      `yaml:"baseline"`
 	Logs      Logs          `yaml:"logs"`
 }

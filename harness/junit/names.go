@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/google/shlex"
+
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/testid"
 )
@@ -129,6 +131,12 @@ func fromAnotherWrapper(id string, test record.Test) bool {
 // Wraps reports whether test is the wrapper that runs the unit case id.
 func Wraps(id string, test record.Test) bool {
 	id = testid.Unwrap(id)
-	wrapped := testid.Unwrap(ID(test))
-	return testid.IsUnit(id) && wrapped != ID(test) && (wrapped == id || wrapped == testid.ForList(id))
+	wrapper := ID(test)
+	wrapped := testid.Unwrap(wrapper)
+	if !testid.IsUnit(id) || wrapped == wrapper {
+		return false
+	}
+	// A launcher has to quote an id whose parameters hold spaces.
+	words, err := shlex.Split(wrapped)
+	return wrapped == id || (err == nil && slices.Equal(words, []string{id}))
 }

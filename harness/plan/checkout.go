@@ -30,6 +30,8 @@ type Checkout struct {
 	perf      *perfcase.Resolver
 	// byTest finds the waivers of a test without a pass over all of them.
 	byTest map[string][]waiver.Waiver
+	// resolved keeps many lines for one case from costing their number squared.
+	resolved map[record.Case]Entry
 }
 
 // Entry is a case with its plan.
@@ -43,6 +45,8 @@ type Entry struct {
 	// Gone is set when the Problem is that its perf-sanity config, or the server
 	// entry in it, does not exist.
 	Gone bool
+	// GPUHours is the most that one run may take in CI: its GPUs for its time limit.
+	GPUHours float64
 	// Listed has the test-db entries that run the case on its platform: its own
 	// lines, or wider ones such as a folder of unit tests.
 	Listed []*testdb.Entry
@@ -56,6 +60,7 @@ func Open(config configs.Config, waivesFile string) (*Checkout, error) {
 	checkout := &Checkout{
 		WaivesFile: cmp.Or(waivesFile, filepath.Join(root, config.Upstream.Waives)),
 		perf:       perfcase.NewResolver(root, config.Upstream),
+		resolved:   map[record.Case]Entry{},
 	}
 	var err error
 	if checkout.config, err = withCanonicalOverrides(config); err != nil {

@@ -125,12 +125,8 @@ func (c *Checkout) mustSelect(part Filter, description string, selected, all []L
 		if !ok {
 			continue
 		}
-		var platforms []string
-		for _, entry := range narrowed.Entries {
-			platforms = append(platforms, entry.Platform)
-		}
 		return fmt.Errorf("%s:%d %s, but the other filters leave it out (platform %s, bug %s); drop or change them",
-			c.WaivesFile, line.Line, description, cmp.Or(strings.Join(slices.Compact(platforms), ", "), "unknown"), cmp.Or(line.Bug, "none"))
+			c.WaivesFile, line.Line, description, cmp.Or(strings.Join(narrowed.Platforms(), ", "), "unknown"), cmp.Or(line.Bug, "none"))
 	}
 	return fmt.Errorf("no waiver in %s %s; `unwaive list` shows them all", c.WaivesFile, description)
 }

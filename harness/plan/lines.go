@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,6 +17,18 @@ import (
 type Line struct {
 	waiver.Waiver
 	Entries []Entry
+}
+
+// Platforms returns the known platforms of the line's cases, sorted; never nil.
+func (l Line) Platforms() []string {
+	platforms := []string{}
+	for _, entry := range l.Entries {
+		if entry.Platform != "" {
+			platforms = append(platforms, entry.Platform)
+		}
+	}
+	slices.Sort(platforms)
+	return slices.Compact(platforms)
 }
 
 func (c *Checkout) indexWaivers() {
@@ -55,7 +68,7 @@ func (c *Checkout) expand(line waiver.Waiver) Line {
 	}
 	test := testid.Unwrap(line.Test)
 	if line.Scope != "" && len(c.config.Platforms.ForScope(line.Scope)) == 0 {
-		entry := c.resolve(test, "")
+		entry := c.resolveOnce(test, "")
 		entry.Plan.Waivers = []record.Waiver{line.Waiver}
 		entry.Problem = fmt.Sprintf("no platform has the scope %s; add it to one's scopes under platforms in unwaive.yaml", line.Scope)
 		expanded.Entries = []Entry{entry}
@@ -77,51 +90,51 @@ func (c *Checkout) expand(line waiver.Waiver) Line {
 // listedEntries returns the cases that the test-db, or an override, runs under
 // the line within its scope.
 func (c *Checkout) listedEntries(line waiver.Waiver, test string) []Entry {
+	cases := c.partsOf(test)
+	cases[test] = c.listings.running(test)
 	var entries []Entry
-	// Where the whole of test runs, its parts need no runs of their own.
-	whole := map[string]bool{}
-	for _, id := range append([]string{test}, c.partsOf(test)...) {
-		running := c.listings.running(id)
+	for _, id := range slices.Sorted(maps.Keys(cases)) {
 		platforms := c.overrideFor(id).Platforms
-		overridden := platforms != nil
+		// An override places a listed case, or one that stands alone; it adds none.
+		overridden := platforms != nil && (len(cases[id]) > 0 || len(cases) == 1)
 		if !overridden {
-			platforms = platformsOf(running)
+			platforms = platformsOf(cases[id])
 		}
 		for _, platform := range platforms {
-			if c.inScope(line, platform) && !whole[platform] {
-				whole[platform] = id == test
-				entries = append(entries, c.resolve(id, platform))
+			if c.inScope(line, platform) {
+				entries = append(entries, c.resolveOnce(id, platform))
 			}
 		}
-		stray := slices.IndexFunc(running, func(listed *listing) bool { return len(listed.platforms) == 0 })
+		stray := slices.IndexFunc(cases[id], func(listed *listing) bool { return len(listed.platforms) == 0 })
 		if stray >= 0 && line.Scope == "" && !overridden {
-			entries = append(entries, c.strayEntry(id, running[stray]))
+			entries = append(entries, c.strayEntry(id, cases[id][stray]))
 		}
 	}
 	return entries
 }
 
-// partsOf returns the ids that the test-db lists under test.
-func (c *Checkout) partsOf(test string) []string {
-	var ids []string
+// partsOf returns the cases that the test-db lists under test, with their
+// entries. A run of all of test is no substitute for them: a part may be listed
+// for more GPUs, and skip itself on fewer.
+func (c *Checkout) partsOf(test string) map[string][]*listing {
+	parts := map[string][]*listing{}
 	for _, listed := range c.listings.under(test) {
-		if targets := listed.selection.Targets; allWithin(targets, test) {
-			ids = append(ids, testid.Unwrap(listed.ID))
-		} else {
+		ids := []string{testid.Unwrap(listed.ID)}
+		if targets := listed.selection.Targets; !allWithin(targets, test) {
 			// Of an entry with several paths, only these are waived.
-			ids = append(ids, slices.DeleteFunc(slices.Clone(targets), func(target string) bool {
-				return target == test || !testid.Within(target, test)
-			})...)
+			ids = slices.DeleteFunc(slices.Clone(targets), func(target string) bool { return !testid.Within(target, test) })
+		}
+		for _, id := range ids {
+			parts[id] = append(parts[id], listed)
 		}
 	}
-	slices.Sort(ids)
-	return slices.Compact(ids)
+	return parts
 }
 
 // strayEntry stands for a machine that runs the case and that no platform
 // describes, so that the waiver is never taken for fully covered.
 func (c *Checkout) strayEntry(id string, listed *listing) Entry {
-	entry := c.resolve(id, "")
+	entry := c.resolveOnce(id, "")
 	if globs := listed.Block.GPUs; len(globs) > 0 {
 		entry.Problem = fmt.Sprintf("%s runs it on %s, which fits no platform; add one under platforms in unwaive.yaml", listed.Block.File.Name(), strings.Join(globs, " or "))
 	}
@@ -135,11 +148,11 @@ func (c *Checkout) unlistedEntries(line waiver.Waiver, test string) []Entry {
 		platforms = c.scopePlatforms(line.Scope, test)
 	}
 	if len(platforms) == 0 {
-		return []Entry{c.resolve(test, "")}
+		return []Entry{c.resolveOnce(test, "")}
 	}
 	entries := make([]Entry, len(platforms))
 	for i, platform := range platforms {
-		entries[i] = c.resolve(test, platform)
+		entries[i] = c.resolveOnce(test, platform)
 		if line.Scope == "" {
 			entries[i].warnf("its platform comes from the config's supported_gpus, which CI does not use")
 		}

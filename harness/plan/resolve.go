@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -101,7 +102,25 @@ func (c *Checkout) resolve(id, platform string) Entry {
 		entry.warnf("a part of the test-db is unreadable, so it may run in more places")
 	}
 	c.applyOverride(&entry)
+	entry.GPUHours = float64(entry.Plan.GPUs) * c.ciLimit(entry.Plan.CITimeoutMinutes).Hours()
 	return entry
+}
+
+// resolveOnce is resolve for the lines of the waives file.
+func (c *Checkout) resolveOnce(id, platform string) Entry {
+	key := record.Case{ID: id, Platform: platform}
+	entry, done := c.resolved[key]
+	if !done {
+		entry = c.resolve(id, platform)
+		// Copies share the slices, so none may append in place.
+		entry.Warnings, entry.Plan.Overrides = slices.Clip(entry.Warnings), slices.Clip(entry.Plan.Overrides)
+		c.resolved[key] = entry
+	}
+	return entry
+}
+
+func (c *Checkout) ciLimit(timeoutMinutes int) time.Duration {
+	return cmp.Or(time.Duration(timeoutMinutes)*time.Minute, time.Duration(c.config.Run.CITimeout))
 }
 
 func (c *Checkout) inScope(line waiver.Waiver, platform string) bool {
@@ -119,11 +138,7 @@ func (c *Checkout) planFromTestDB(entry *Entry, here []*listing) {
 		plan.PreMerge = plan.PreMerge || listed.Block.RunsIn(configs.PreMerge)
 		plan.PostMerge = plan.PostMerge || listed.Block.RunsIn(configs.PostMerge)
 		plan.GPUs = max(plan.GPUs, listed.Block.MinGPUs)
-		limit := time.Duration(listed.TimeoutMinutes) * time.Minute
-		if limit == 0 {
-			limit = time.Duration(c.config.Run.CITimeout)
-		}
-		if shortest == 0 || limit < shortest {
+		if limit := c.ciLimit(listed.TimeoutMinutes); shortest == 0 || limit < shortest {
 			shortest, plan.CITimeoutMinutes = limit, listed.TimeoutMinutes
 		}
 		surest = max(surest, listed.selection.Runs(listingKey(entry.ID)))

@@ -1,0 +1,79 @@
+package audit
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/gitrepo"
+	"github.com/unwaive/unwaive/harness/ledger"
+	"github.com/unwaive/unwaive/harness/plan"
+	"github.com/unwaive/unwaive/harness/record"
+)
+
+// past is what git and the ledger know of the waivers and their cases.
+type past struct {
+	// head is the checkout's commit, or "".
+	head string
+	// written has the date of each line whose age git knows.
+	written   map[int]time.Time
+	histories map[record.Case]record.History
+}
+
+func readPast(config configs.Config, waivesFile string, lines []plan.Line) (past, []string, error) {
+	known := past{histories: map[record.Case]record.History{}}
+	book, err := ledger.Open(string(config.Ledger))
+	if err != nil {
+		return past{}, nil, err
+	}
+	histories, err := book.Histories()
+	if err != nil {
+		return past{}, nil, err
+	}
+	for _, history := range histories {
+		known.histories[history.Case] = history
+		// A case of no known platform was rerun wherever it was rerun.
+		anywhere := record.Case{ID: history.ID}
+		if len(history.Runs) > len(known.histories[anywhere].Runs) {
+			known.histories[anywhere] = history
+		}
+	}
+	if head, err := gitrepo.ResolveCommit(string(config.Repo), "HEAD"); err == nil {
+		known.head = head
+	}
+	var gaps []string
+	if known.written, err = gitrepo.LineDates(waivesFile); err != nil {
+		gaps = append(gaps, fmt.Sprintf("stale waivers: their age is unknown (%v)", err))
+	} else if undated := slices.DeleteFunc(slices.Clone(lines), known.dated); len(undated) > 0 {
+		gaps = append(gaps, fmt.Sprintf("stale waivers: the age of %d of %d lines is unknown, as they are not committed or the clone is shallow", len(undated), len(lines)))
+	}
+	return known, gaps, nil
+}
+
+func (p past) dated(line plan.Line) bool {
+	return !p.written[line.Line].IsZero()
+}
+
+// reruns returns the runs that said something about a case.
+func (p past) reruns(c record.Case) []record.Run {
+	history := p.histories[c]
+	setAside := history.SetAside()
+	return slices.DeleteFunc(slices.Clone(history.Runs), func(run record.Run) bool {
+		return run.Purpose != record.Rerun || run.Outcome.Void() || run.NodeFault() || setAside[run.RunID] != nil
+	})
+}
+
+func (p past) stale(line plan.Line, after time.Duration, now time.Time) Finding {
+	written := p.written[line.Line]
+	if !p.dated(line) || now.Sub(written) < after {
+		return Finding{}
+	}
+	for _, entry := range line.Entries {
+		if slices.ContainsFunc(p.reruns(entry.Case), func(run record.Run) bool { return run.Started.After(written) }) {
+			return Finding{}
+		}
+	}
+	days := int(now.Sub(written).Hours() / 24)
+	return Finding{Kind: Stale, Detail: fmt.Sprintf("written %s, %d days ago, and not rerun since", written.UTC().Format(time.DateOnly), days)}
+}
