@@ -34,6 +34,8 @@ type Config struct {
 	Audit     Audit         `yaml:"audit"`
 	Baseline  Baseline      `yaml:"baseline"`
 	Logs      Logs          `yaml:"logs"`
+	Clusters  Clusters      `yaml:"clusters"`
+	Slurm     Slurm         `yaml:"slurm"`
 }
 
 // Default returns the embedded settings.

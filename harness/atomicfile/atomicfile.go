@@ -35,11 +35,20 @@ func Write(path string, data []byte) error {
 
 // WriteJSON is Write for an indented JSON document.
 func WriteJSON[T any](path string, document T) error {
+	return storeJSON(Write, path, document)
+}
+
+// CreateJSON is Create for an indented JSON document.
+func CreateJSON[T any](path string, document T) error {
+	return storeJSON(Create, path, document)
+}
+
+func storeJSON[T any](store func(path string, data []byte) error, path string, document T) error {
 	data, err := json.MarshalIndent(document, "", " ")
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	return Write(path, append(data, '\n'))
+	return store(path, append(data, '\n'))
 }
 
 // Create is Write for a file that must not exist yet: of several racing
