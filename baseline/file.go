@@ -57,7 +57,7 @@ func readHistory(path string, raw io.Reader, branch string, zone *time.Location)
 	limited := &io.LimitedReader{R: raw, N: maxFileBytes + 1}
 	lines := bufio.NewScanner(textfile.Decode(limited))
 	lines.Buffer(nil, maxLineBytes)
-	lines.Split(splitLines)
+	lines.Split(lineSplitter())
 	var number, parsed, named int
 	for lines.Scan() {
 		number++
@@ -95,12 +95,25 @@ func readHistory(path string, raw io.Reader, branch string, zone *time.Location)
 	return history, nil
 }
 
-// splitLines ends a line at \n, \r\n or a lone \r.
-func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	if end := bytes.IndexAny(data, "\r\n"); end >= 0 && end+1 < len(data) && data[end] == '\r' && data[end+1] != '\n' {
-		return end + 1, data[:end], nil
+// lineSplitter ends a line at \n, \r\n or a lone \r.
+func lineSplitter() bufio.SplitFunc {
+	// A long line arrives in small pieces; searching it anew for each would be quadratic.
+	var searched int
+	return func(data []byte, atEOF bool) (advance int, line []byte, err error) {
+		end := len(data)
+		if i := bytes.IndexAny(data[searched:], "\r\n"); i >= 0 {
+			end = searched + i
+		}
+		if len(data) == 0 || (end+1 >= len(data) && !atEOF) {
+			searched = end
+			return 0, nil, nil
+		}
+		searched = 0
+		if bytes.HasPrefix(data[end:], []byte("\r\n")) {
+			return end + 2, data[:end], nil
+		}
+		return min(end+1, len(data)), data[:end], nil
 	}
-	return bufio.ScanLines(data, atEOF)
 }
 
 func (f *historyFile) location() string { return f.path }

@@ -52,14 +52,14 @@ func (c *gateCheck) client(position int, found []record.ClientBaseline) {
 		return
 	}
 	name := client.History.TestCaseName
-	i := indexOfKey(found, *client.History)
+	i := slices.IndexFunc(found, func(other record.ClientBaseline) bool { return other.Key == *client.History })
 	if i < 0 {
 		c.gapf("no baseline was looked up for %s", name)
 		return
 	}
 	history := found[i]
 	c.warn(history.Warnings...)
-	if !hasMetrics(history) {
+	if len(history.Metrics) == 0 {
 		c.gapf("%s", cmp.Or(history.Unavailable, "no baseline for "+name))
 		return
 	}

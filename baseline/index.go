@@ -34,13 +34,13 @@ type historyIndex struct {
 func (x *historyIndex) location() string { return x.client.Address() }
 
 func (x *historyIndex) query(conditions ...search.Condition) search.Query {
-	all := append(conditions, search.Flag(validField, true), search.Flag(postMergeField, true), search.Flag(baselineField, false))
+	conditions = append(conditions, search.Flag(validField, true), search.Flag(postMergeField, true), search.Flag(baselineField, false))
 	if x.settings.Branch != "" {
-		all = append(all, search.Text(branchField, x.settings.Branch))
+		conditions = append(conditions, search.Text(branchField, x.settings.Branch))
 	}
 	return search.Query{
 		Index:    x.settings.Index,
-		All:      all,
+		All:      conditions,
 		Fields:   []string{nameField, gpuField, runtimeField, branchField, createdField, timestampField, figurePrefix + "*"},
 		PageSize: pageSize,
 	}

@@ -95,7 +95,8 @@ func (c *Client) Address() string { return c.address }
 
 // Do sends request and decodes the JSON of a 2xx answer into answer, unless
 // that is nil. Any other outcome is an *Error. A request may be sent more than
-// once, so a write needs an id of its own.
+// once, so a write needs an id of its own. The library does not escape the
+// index or id that it puts into a request's path.
 func (c *Client) Do(ctx context.Context, request opensearchapi.Request, answer any) error {
 	response, err := request.Do(ctx, retrier{c})
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/opensearch-project/opensearch-go/v2/opensearchapi"
 )
@@ -142,6 +143,10 @@ func (c *Client) bodyIgnored() *Error {
 }
 
 func (c *Client) page(ctx context.Context, index string, body searchBody) (page, error) {
+	// The library puts the name into the URL as it is.
+	if index == "" || strings.ContainsAny(index, "/?#% ") {
+		return page{}, c.errorf("cannot have an index called %q; check the index's name", index)
+	}
 	encoded, err := json.Marshal(body)
 	if err != nil {
 		return page{}, err
