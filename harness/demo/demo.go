@@ -3,7 +3,9 @@ package demo
 
 import (
 	"bytes"
+	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -21,15 +23,38 @@ const WorkloadCommand = standin.Subcommand
 // Play acts as the stand-in harness, server or client that args name.
 func Play(args []string) error { return standin.Play(args) }
 
-// Paths are what the demo's unwaive.yaml points to.
-type Paths struct {
-	// Binary is unwaive itself.
-	Binary string
-	Ledger string
+// Create writes the demo's repository into dir, which must be new or empty, and
+// returns the path of its unwaive.yaml. An empty dir is a new temporary folder,
+// and an empty ledger lies inside the repository.
+func Create(dir, ledger string) (configFile string, err error) {
+	paths := paths{Ledger: string(configs.Default().Ledger)}
+	if ledger != "" {
+		if paths.Ledger, err = filepath.Abs(ledger); err != nil {
+			return "", err
+		}
+	}
+	if paths.Binary, err = os.Executable(); err != nil {
+		return "", err
+	}
+	if dir == "" {
+		if dir, err = os.MkdirTemp("", "unwaive-demo-"); err != nil {
+			return "", fmt.Errorf("%w; choose a folder with --dir", err)
+		}
+	}
+	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+		return "", fmt.Errorf("%s is not empty; give the demo a folder of its own", dir)
+	}
+	if err := unpack(dir, paths, time.Now()); err != nil {
+		return "", err
+	}
+	return filepath.Join(dir, "unwaive.yaml"), commitLists(dir)
 }
 
-// Unpack writes the demo's repository into dir, with a history that ends shortly before now.
-func Unpack(dir string, paths Paths, now time.Time) error {
+// paths are what the demo's unwaive.yaml points to.
+type paths struct{ Binary, Ledger string }
+
+// unpack gives the repository a history that ends shortly before now.
+func unpack(dir string, paths paths, now time.Time) error {
 	repository, err := configs.DemoRepository()
 	if err != nil {
 		return err
@@ -50,7 +75,7 @@ func Unpack(dir string, paths Paths, now time.Time) error {
 	})
 }
 
-func render(text string, paths Paths, now time.Time) ([]byte, error) {
+func render(text string, paths paths, now time.Time) ([]byte, error) {
 	parsed, err := template.New("").Funcs(template.FuncMap{
 		"quote":   strconv.Quote,
 		"list":    func(numbers ...int) []int { return numbers },
