@@ -3,6 +3,7 @@ package baseline
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -57,7 +58,11 @@ var errNotObject = errors.New("not a JSON object")
 // record's day from the local clock for one and from the text for the other.
 func parseDocument(text []byte, zone *time.Location) (document, error) {
 	var source fields
-	if err := json.Unmarshal(text, &source); err != nil || source == nil {
+	err := json.Unmarshal(text, &source)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return document{}, fmt.Errorf("%w (%w, at byte %d)", errNotObject, syntax, syntax.Offset)
+	}
+	if err != nil || source == nil {
 		return document{}, errNotObject
 	}
 	if wrapped, ok := source["_source"]; ok {

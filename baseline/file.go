@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/textfile"
 )
@@ -76,9 +78,10 @@ func readHistory(path string, raw io.Reader, branch string, zone *time.Location)
 		if parsed++; d.key.TestCaseName == "" {
 			continue
 		}
-		if named++; !d.excluded && d.branch == branch {
+		if named++; !d.excluded && fold(d.branch) == fold(branch) {
 			d.origin = fmt.Sprintf("%s:%d", path, number)
-			history.byKey[d.key] = append(history.byKey[d.key], d)
+			key := foldKey(d.key)
+			history.byKey[key] = append(history.byKey[key], d)
 			history.count++
 		}
 	}
@@ -93,6 +96,13 @@ func readHistory(path string, raw io.Reader, branch string, zone *time.Location)
 		return nil, fmt.Errorf("%s: no document has the field %s; %s", path, nameField, oneALine)
 	}
 	return history, nil
+}
+
+// fold forgives a typed file its B200 for b200, which would otherwise lose the history.
+func fold(value string) string { return strings.ToLower(strings.TrimSpace(norm.NFKC.String(value))) }
+
+func foldKey(key record.HistoryKey) record.HistoryKey {
+	return record.HistoryKey{TestCaseName: fold(key.TestCaseName), GPUType: fold(key.GPUType), Runtime: fold(key.Runtime)}
 }
 
 // lineSplitter ends a line at \n, \r\n or a lone \r.
@@ -119,7 +129,7 @@ func lineSplitter() bufio.SplitFunc {
 func (f *historyFile) location() string { return f.path }
 
 func (f *historyFile) documents(_ context.Context, key record.HistoryKey, _ time.Time) ([]document, error) {
-	return f.byKey[key], nil
+	return f.byKey[foldKey(key)], nil
 }
 
 func (f *historyFile) total(context.Context) (int, error) { return f.count, nil }

@@ -33,6 +33,7 @@ func TestHistoryFileAsPeopleSaveIt(t *testing.T) {
 		"search hits":  `{"_id":"x","_source":` + strings.Join(lines, "}\n"+`{"_source":`) + "}",
 		"bulk request": strings.Join(lines, "\n"+`{"index":{}}`+"\n"),
 		"quoted flags": strings.NewReplacer(":true", `:"True"`, ":false", `:"false"`).Replace(clean + "\n" + decoys()[1]),
+		"typed keys":   strings.NewReplacer("gb300", "GB300", "main", " Main ").Replace(clean),
 		"no flags":     strings.ReplaceAll(clean, `"b_is_valid":true,"b_is_post_merge":true,"b_is_baseline":false,`, ""),
 	} {
 		t.Run(name, func(t *testing.T) { wantBaselines(t, lookUp(t, fileSettings(t, text)), 262, 204) })
@@ -61,11 +62,11 @@ func TestLinesDoNotDependOnHowTheBytesArrive(t *testing.T) {
 func TestBadHistoryFileIsRefused(t *testing.T) {
 	line := daysAgo(1, 100)
 	for want, text := range map[string]string{
-		"history.jsonl:3: not a JSON object":              line + "\r\n\r\n" + line[:50],
-		"history.jsonl:1: not a JSON object; write one":   "[" + line + "]",
-		"history.jsonl:2: not a JSON object":              line + "\nnull",
-		"history.jsonl:2: longer than the limit of 1 MiB": line + "\n" + strings.Repeat("x", maxLineBytes+1),
-		"no document has the field s_test_case_name":      `{"hits":{"hits":[{"_source":` + line + `}]}}`,
+		"history.jsonl:3: not a JSON object (unexpected end": line + "\r\n\r\n" + line[:50],
+		"history.jsonl:1: not a JSON object; write one":      "[" + line + "]",
+		"history.jsonl:2: not a JSON object":                 line + "\nnull",
+		"history.jsonl:2: longer than the limit of 1 MiB":    line + "\n" + strings.Repeat("x", maxLineBytes+1),
+		"no document has the field s_test_case_name":         `{"hits":{"hits":[{"_source":` + line + `}]}}`,
 	} {
 		_, err := Open(fileSettings(t, text))
 		wantWords(t, err, want)

@@ -34,7 +34,6 @@ func decoys() []string {
 		changed(line, `"main"`, `"release/main"`),
 		changed(line, `"s_branch":"main",`, ``),
 		changed(line, `"gb300"`, `"b300"`),
-		changed(line, `"gb300"`, `"GB300"`),
 		changed(line, `"aggr_server"`, `"multi_node_aggr_server"`),
 		changed(line, key.TestCaseName, key.TestCaseName+"-long"),
 	}
