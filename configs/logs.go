@@ -1,4 +1,178 @@
 package configs
 
-// Logs is the logs section.
-type Logs struct{}
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"regexp/syntax"
+	"slices"
+
+	"github.com/unwaive/unwaive/harness/record"
+)
+
+// Logs tells the scanner what lines mean. Its tables are keyed by name, so a
+// user's entries join the built-in ones. docs/logs.md describes each key.
+type Logs struct {
+	Rules           map[string]LogRule     `yaml:"rules"`
+	Ignore          PatternGroups          `yaml:"ignore"`
+	Harmless        PatternGroups          `yaml:"harmless"`
+	Recoveries      map[string]LogRecovery `yaml:"recoveries"`
+	Confirmations   PatternGroups          `yaml:"confirmations"`
+	Heartbeats      PatternGroups          `yaml:"heartbeats"`
+	Phases          map[string]LogPhase    `yaml:"phases"`
+	NotRun          PatternGroups          `yaml:"not_run"`
+	WorkloadChanged PatternGroups          `yaml:"workload_changed"`
+	Results         ResultBlocks           `yaml:"results"`
+	Files           LogFiles               `yaml:"files"`
+}
+
+// Pattern is a regular expression that ignores letter case. One that starts
+// with ^ is matched against a line's message, after its rank, time and level.
+type Pattern string
+
+func (p *Pattern) validate() error {
+	if *p == "" {
+		return errors.New("an empty pattern would match every line; remove it")
+	}
+	if _, err := syntax.Parse(string(*p), syntax.Perl); err != nil {
+		return fmt.Errorf(`%w; patterns are RE2 expressions, so put \ before a literal ( [ * + or ?`, err)
+	}
+	return nil
+}
+
+// PatternGroups are lists of patterns, by name.
+type PatternGroups map[string][]Pattern
+
+// All returns the patterns of every group, in a stable order.
+func (g PatternGroups) All() []Pattern {
+	var all []Pattern
+	for _, name := range slices.Sorted(maps.Keys(g)) {
+		all = append(all, g[name]...)
+	}
+	return all
+}
+
+// Weight is how much a matching line says about why a run failed.
+type Weight string
+
+// The weights. An unset weight is RootCause.
+const (
+	Summary     Weight = "summary"
+	Consequence Weight = "consequence"
+	Exception   Weight = "exception"
+	Failure     Weight = "failure"
+	Limit       Weight = "limit"
+	RootCause   Weight = "root"
+)
+
+// Rank is 0 for the lightest weight, and -1 for a word that is no weight.
+func (w Weight) Rank() int {
+	if w == "" {
+		w = RootCause
+	}
+	return slices.Index([]Weight{Summary, Consequence, Exception, Failure, Limit, RootCause}, w)
+}
+
+// LogRule recognises one kind of failure.
+type LogRule struct {
+	Cause  record.Outcome `yaml:"cause"`
+	Match  []Pattern      `yaml:"match"`
+	Unless []Pattern      `yaml:"unless"`
+	Weight Weight         `yaml:"weight"`
+	// Order settles which of several rules takes a line: the lowest.
+	Order int `yaml:"order"`
+	// Fatal marks what no healthy run prints.
+	Fatal bool `yaml:"fatal"`
+	// Cautious rules pass over warnings, information and Harmless lines.
+	Cautious bool `yaml:"cautious"`
+	// Vague lines say that a process died; the reason is sought around them.
+	Vague bool `yaml:"vague"`
+	// Explains names the rules and causes that give way even when they come first.
+	Explains []string `yaml:"explains"`
+	Off      bool     `yaml:"off"`
+}
+
+func (r *LogRule) validate() error {
+	switch {
+	case !r.Cause.Failure() && r.Cause != record.Infra:
+		return keyError{"cause", "must be one of: host-oom, gpu-oom, hang, timeout, crash, config, test-failure, accounting, unknown, infra"}
+	case len(r.Match) == 0:
+		return keyError{"match", "must list at least one pattern; to drop a built-in rule, set off: true"}
+	case r.Weight.Rank() < 0:
+		return keyError{"weight", "must be one of: root, limit, failure, exception, consequence, summary"}
+	}
+	return nil
+}
+
+// LogRecovery recognises a line which shows that earlier errors were survived.
+type LogRecovery struct {
+	Match []Pattern `yaml:"match"`
+	// Clears names rules and causes. Empty, it stands for all but the fatal.
+	Clears []string `yaml:"clears"`
+	// Within is how many lines back it reaches; 0 is the whole log.
+	Within int `yaml:"within"`
+}
+
+// LogPhase recognises the start of a stage of the workload.
+type LogPhase struct {
+	Match []Pattern `yaml:"match"`
+	// Serving is set for the stages that follow start-up.
+	Serving bool `yaml:"serving"`
+}
+
+// ResultBlocks describes what load clients print.
+type ResultBlocks struct {
+	Start []Pattern `yaml:"start"`
+	End   []Pattern `yaml:"end"`
+	// NumPrompts captures, in its first group, how many requests a client will send.
+	NumPrompts     []Pattern `yaml:"num_prompts"`
+	FailureBanners []Pattern `yaml:"failure_banners"`
+	// Labels maps the text before a colon to total, successful, failed or a metric's name.
+	Labels map[string]string `yaml:"labels"`
+	// Appended is Labels for the lines that follow a block's end.
+	Appended map[string]string `yaml:"appended"`
+}
+
+// LogFiles picks the logs out of a folder. A file that neither table names is
+// read if it looks like plain text.
+type LogFiles struct {
+	Read Globs `yaml:"read"`
+	Skip Globs `yaml:"skip"`
+}
+
+// Globs are lists of shell patterns for a file's or folder's own name.
+type Globs map[string][]string
+
+func (g *Globs) validate() error {
+	for name, globs := range *g {
+		for _, glob := range globs {
+			if _, err := path.Match(glob, ""); err != nil {
+				return keyError{name, fmt.Sprintf("holds %q, which is no shell pattern; close its [", glob)}
+			}
+		}
+	}
+	return nil
+}
+
+func (l *Logs) validate() error {
+	known := func(name string) bool {
+		_, isRule := l.Rules[name]
+		return isRule || record.Outcome(name).Valid()
+	}
+	// The defaults come in several files, so only the whole can be checked.
+	if l.Results.Labels == nil {
+		return nil
+	}
+	for name, rule := range l.Rules {
+		if i := slices.IndexFunc(rule.Explains, func(other string) bool { return !known(other) }); i >= 0 {
+			return keyError{"rules", fmt.Sprintf("has %s explain %q, which is neither a rule nor a cause; check its spelling", name, rule.Explains[i])}
+		}
+	}
+	for name, recovery := range l.Recoveries {
+		if i := slices.IndexFunc(recovery.Clears, func(other string) bool { return !known(other) }); i >= 0 {
+			return keyError{"recoveries", fmt.Sprintf("has %s clear %q, which is neither a rule nor a cause; check its spelling", name, recovery.Clears[i])}
+		}
+	}
+	return nil
+}

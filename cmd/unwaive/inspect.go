@@ -1,0 +1,198 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unwaive/unwaive/harness/logscan"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/terminal"
+)
+
+const noCause = "none"
+
+// explanation is what one log, or several together, say.
+type explanation struct {
+	Cause     string            `json:"cause"`
+	Signature string            `json:"signature"`
+	Evidence  []record.Evidence `json:"evidence"`
+	Fatal     bool              `json:"fatal"`
+	Phase     string            `json:"phase,omitempty"`
+}
+
+type inspectedFile struct {
+	File string `json:"file"`
+	explanation
+	Benchmarks      []record.Benchmark `json:"benchmarks"`
+	NotRun          *record.Evidence   `json:"not_run,omitempty"`
+	WorkloadChanged *record.Evidence   `json:"workload_changed,omitempty"`
+	Error           string             `json:"error,omitempty"`
+}
+
+type inspection struct {
+	Files   []inspectedFile `json:"files"`
+	Overall explanation     `json:"overall"`
+}
+
+func newInspectCommand(shared *sharedFlags) *cobra.Command {
+	return &cobra.Command{
+		Use:   "inspect FILE...",
+		Short: "Explain logs: the root cause of a failure, and benchmark results",
+		Long: `inspect finds the root cause in each log, and then across them all, as it does
+for the logs of a run. FILE may be compressed with gzip, a folder, or - for stdin.
+
+Exit status: 0 no log shows a failure, 1 one does, 2 a log could not be read.`,
+		Example: `  unwaive inspect slurm-694120.out
+  unwaive inspect --json work-dir/
+  sudo dmesg | unwaive inspect -`,
+		RunE: func(cmd *cobra.Command, names []string) error { return runInspect(cmd, shared, names) },
+	}
+}
+
+func runInspect(cmd *cobra.Command, shared *sharedFlags, names []string) error {
+	config, err := shared.settings(cmd)
+	if err != nil {
+		return err
+	}
+	scanner, err := logscan.New(config.Logs)
+	if err != nil {
+		return err
+	}
+	logs, trouble := readLogs(scanner, names, cmd.InOrStdin())
+	if len(logs) == 0 {
+		return trouble
+	}
+	result := inspection{Overall: explain(logscan.Combine(logs))}
+	for _, log := range logs {
+		report := log.Report()
+		file := inspectedFile{
+			File: log.Name, explanation: explain(report), Benchmarks: append([]record.Benchmark{}, report.Benchmarks...),
+			NotRun: report.NotRun, WorkloadChanged: report.WorkloadChanged,
+		}
+		if log.Err != nil {
+			file.Error, trouble = log.Err.Error(), errors.Join(trouble, log.Problem())
+		}
+		result.Files = append(result.Files, file)
+	}
+	if shared.json {
+		trouble = errors.Join(trouble, printJSON(cmd.OutOrStdout(), result))
+	} else {
+		result.print(cmd.OutOrStdout())
+	}
+	if trouble == nil && result.Overall.Cause != noCause {
+		return errNegative
+	}
+	return trouble
+}
+
+// readLogs goes on past a name that cannot be read.
+func readLogs(scanner *logscan.Scanner, names []string, stdin io.Reader) (logs []logscan.Log, trouble error) {
+	if len(names) == 0 {
+		if !isPiped(stdin) {
+			return nil, errors.New("name a log or a folder, or pipe a log in (see `unwaive inspect --help`)")
+		}
+		names = []string{"-"}
+	}
+	for _, name := range names {
+		if name == "-" {
+			logs = append(logs, scanner.ScanStream(name, stdin))
+			continue
+		}
+		found, err := scanner.ScanPath(name)
+		if err == nil && len(found) == 0 {
+			err = fmt.Errorf("%s: holds no logs; to read a file whatever its kind, name it", name)
+		}
+		logs, trouble = append(logs, found...), errors.Join(trouble, err)
+	}
+	return logs, trouble
+}
+
+func explain(report record.LogReport) explanation {
+	result := explanation{Cause: noCause, Evidence: []record.Evidence{}, Fatal: report.Fatal != nil, Phase: report.Phase}
+	if cause := report.Cause; cause != nil {
+		result.Cause, result.Signature, result.Evidence = string(cause.Outcome), cause.Signature, cause.Evidence
+	}
+	return result
+}
+
+func (result inspection) print(out io.Writer) {
+	style := terminal.Detect(out)
+	for _, file := range result.Files {
+		file.print(out, style, file.File)
+		for _, block := range file.Benchmarks {
+			fmt.Fprint(out, style.Hanging(fmt.Sprintf("  result at line %d: ", block.Line), describeBlock(block)))
+		}
+		printQuoted(out, style, "no test ran, ", file.NotRun)
+		printQuoted(out, style, "not CI's workload, ", file.WorkloadChanged)
+		if file.Error != "" {
+			fmt.Fprintln(out, style.Paint(terminal.Caution, "  not read to its end"))
+		}
+	}
+	failing := slices.DeleteFunc(slices.Clone(result.Files), func(file inspectedFile) bool { return file.Cause == noCause })
+	if len(result.Files) > 1 && len(failing) > 0 {
+		fmt.Fprintln(out)
+		first := result.Overall.Evidence[0]
+		fmt.Fprintf(out, "Root cause, if these logs are of one run: %s, at %s:%d\n",
+			style.Paint(terminal.Bad, result.Overall.Cause), terminal.Plain(first.File), first.Line)
+	}
+}
+
+func (e explanation) print(out io.Writer, style terminal.Style, name string) {
+	name = style.Paint(terminal.Strong, terminal.Plain(name))
+	if e.Cause == noCause {
+		fmt.Fprintf(out, "%s: %s\n", name, style.Paint(terminal.Good, "no failure found"))
+		return
+	}
+	during := ""
+	if e.Phase != "" {
+		during = ", during " + terminal.Plain(e.Phase)
+	}
+	fmt.Fprintf(out, "%s: %s%s\n", name, style.Paint(terminal.Bad, e.Cause), during)
+	for _, evidence := range e.Evidence {
+		printQuoted(out, style, "", &evidence)
+	}
+	fmt.Fprint(out, style.Hanging("  signature: ", terminal.Plain(e.Signature)))
+}
+
+func printQuoted(out io.Writer, style terminal.Style, label string, evidence *record.Evidence) {
+	if evidence != nil {
+		fmt.Fprint(out, style.Hanging(fmt.Sprintf("  %sline %d: ", label, evidence.Line), terminal.Plain(evidence.Text)))
+	}
+}
+
+func describeBlock(block record.Benchmark) string {
+	var parts []string
+	for _, count := range []struct {
+		value *int
+		name  string
+	}{{block.NumPrompts, "prompts"}, {block.Total, "total"}, {block.Successful, "successful"}, {block.Failed, "failed"}} {
+		if count.value != nil {
+			parts = append(parts, fmt.Sprintf("%d %s", *count.value, count.name))
+		}
+	}
+	if block.OutputThroughput != nil {
+		parts = append(parts, fmt.Sprintf("%.2f output tok/s", *block.OutputThroughput))
+	} else {
+		parts = append(parts, "no output throughput")
+	}
+	if block.TotalThroughput != nil {
+		parts = append(parts, fmt.Sprintf("%.2f total tok/s", *block.TotalThroughput))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// isPiped is false for a terminal and for /dev/null, which would read as a healthy log.
+func isPiped(stdin io.Reader) bool {
+	file, isFile := stdin.(*os.File)
+	if !isFile {
+		return true
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice == 0
+}

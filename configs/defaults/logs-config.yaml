@@ -1,0 +1,103 @@
+# Rules for arguments, limits and combinations that were rejected.
+logs:
+  rules:
+    bad-arguments:
+      cause: config
+      order: 50
+      cautious: true
+      match:
+        - 'error: (?:unrecognized arguments|argument [-\w]|the following arguments are required|ambiguous option|one of the arguments)'
+        - 'error: (?:no such (?:option|command)|invalid value for|missing (?:option|argument)|got unexpected extra argument|unexpected argument|unknown (?:flag|option))'
+        - '(?:unrecognized|invalid) option (?:.?--|-- )'
+        - 'flag provided but not defined'
+        - 'validation errors? for \w'
+        - 'extra inputs are not permitted'
+        - '(?:got|has) (?:an )?(?:invalid|unknown) (?:argument|option|field)'
+        - '__init__\(\) got an unexpected keyword argument'
+        - 'yaml\.\w+\.(?:Scanner|Parser|Constructor)Error'
+        - '(?-i)\w*Config(?:uration)?Error: '
+        - '(?:sbatch|srun|salloc): error: .*(?:invalid (?:partition|account|qos|generic resource|feature)|node configuration is not available|more processors requested|violates accounting|time limit is invalid|can not be satisfied)'
+        - 'not enough slots available in the system'
+
+    length-limit:
+      cause: config
+      order: 51
+      cautious: true
+      match:
+        - '(?:exceeds?|exceeded|(?:greater|larger|longer|more) than) (?:the )?(?:derived |model.s |specified |configured |engine.s )?[`''"]?max(?:imum)?[_ ](?:num_tokens|seq_?len|input_?len|model_?len|batch_?size|beam_?width|position_embeddings|num_batched_tokens|(?:input|model|context|sequence|allowed) length)'
+        - 'longer than the model.s context length'
+        - 'maximum context length is \d+'
+        - 'max_num_(?:batched_)?tokens.{0,40}(?:is smaller than|must be|should be|mismatch)'
+        - 'should be less than or equal to max_num_tokens'
+        - 'does not satisfy any optimization profile'
+        - 'Error Code \d+: API Usage Error'
+
+    wrong-layout:
+      cause: config
+      order: 52
+      cautious: true
+      match:
+        - '(?:error|failed|exception)\b.*world[ _]?size.{0,80}(?:!=|==|must|should|mismatch|not |larger|greater|exceeds)'
+        - 'assertion failed: .{0,20}(?:mpiSize|worldSize|tp ?\* ?pp)'
+        - '(?:must be|should be|is not|not) (?:evenly )?divisible by'
+        - 'required GPUs exceeds'
+        - 'invalid device ordinal'
+        - 'duplicate GPU detected'
+        - 'size mismatch for [\w.]+: copying'
+        - 'error\(s\) in loading state_dict'
+
+    unsupported:
+      cause: config
+      order: 53
+      cautious: true
+      match:
+        - '(?:(?:Value|Runtime|Assertion|NotImplemented|Request)Error|Exception|Assertion failed): .{0,300}(?:not (?:yet |currently )?(?:be )?supported|unsupported|(?:does not|doesn''t|do not) support|only support|cannot be (?:enabled|used|set|combined)|(?:not |in)compatible with|mutually exclusive|requires (?:at least )?(?:sm|compute capability|hopper|blackwell))'
+        - 'no kernel image is available for execution'
+        - 'PTX was compiled with an unsupported toolchain'
+        - 'engine plan file is (?:not compatible|generated on an incompatible)'
+        - 'version tag does not match'
+        - 'does not recognize this architecture'
+        - 'trust_remote_code=True. to (?:allow|remove)'
+        - 'out of resource: shared memory'
+      unless:
+        - 'CUDA (?:runtime )?error.*operation not supported'
+
+    # A module, library, program or model that the set-up should have provided.
+    missing-piece:
+      cause: config
+      weight: exception
+      order: 54
+      cautious: true
+      match:
+        - '(?-i)(?:ModuleNotFound|Import|FileNotFound|HFValidation|RepositoryNotFound|GatedRepo)Error: '
+        - 'error while loading shared libraries'
+        - 'symbol lookup error'
+        - 'is not a local folder and is not a valid model identifier'
+        - 'does not appear to have a file named'
+        - '(?:Repo id must be in the form|incorrect path_or_model_id)'
+        - 'execve\(\): .*no such file'
+        - 'can.t open file .*\[Errno 2\]'
+        - 'no matching distribution found'
+        - 'failed to run installation'
+        - '^(?:file or directory )?not found: \S+\.py'
+
+    # Scripts often carry on after these.
+    missing-command:
+      cause: config
+      weight: summary
+      order: 54
+      cautious: true
+      explains: [exit-status]
+      match:
+        - '(?:exit|return)[ _]?(?:code|status) ?[:=]? ?12[67]\b'
+        - 'line \d+: .*: command not found$'
+
+    rejected-value:
+      cause: config
+      weight: exception
+      order: 76
+      cautious: true
+      match:
+        - '^(?-i)(?:Value|NotImplemented)Error: '
+        - '(?-i)(?:Value|Request)Error: (?i).*(?:must |should |invalid|unknown|unrecognized|exceed|cannot|required|out of range)'
+        - '^(?:Error|fatal): .{0,80}(?:invalid|must be|unknown|is required|not supported|unsupported)'

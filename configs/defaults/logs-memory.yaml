@@ -1,0 +1,134 @@
+# Rules for running out of memory. docs/logs.md explains a rule's keys.
+logs:
+  rules:
+    # The kernel, Slurm, Ray or a container runtime killed a process for memory.
+    # They report it late, so it explains the stall that came before.
+    oom-kill:
+      cause: host-oom
+      order: 10
+      fatal: true
+      explains: [hang, timeout, death-reported]
+      match:
+        - 'invoked oom-killer'
+        - 'oom-kill:constraint='
+        - 'out of memory(?: \(\w+\))?: kill(?:ed)? process'
+        - 'memory cgroup out of memory'
+        - 'oom_reaper: reaped process'
+        - 'killed process \d+.* total-vm:'
+        - 'detected [1-9]\d* oom[-_]kill event'
+        - 'tasks? [\d,-]+: out of memory'
+        - 'killed by (?:the )?"?(?:kernel |linux |cgroup |system )*(?:oom|out.of.memory)[ -](?:killer|handler)'
+        - 'exceeded (?:job|step) memory limit'
+        - 'exceeded (?:virtual )?memory limit \(\d+ > \d+\)'
+        - 'killed due to (?:memory pressure|the node running low on memory)'
+        - 'node (?:is |was )?running low on memory'
+        - 'RayOutOfMemoryError'
+        - '(?-i)\bOOMKilled\b'
+        - '(?-i)(?:\bState[=:] ?|[ |])OUT_OF_MEMORY(?:[ |,]+(?:\(?[Ee]xit|0:125|Reason)|$)'
+        - '(?-i)\bOUT_OF_ME\+'
+        - 'failed with result .oom-kill'
+        - 'TERM_MEMLIMIT'
+        - 'the node was low on resource: memory'
+        - 'systemd-oomd.* killed'
+      unless:
+        - 'OOMKilled\W+false'
+        - '\b(?:may|might|could|can|possibly|probably|perhaps|likely) (?:have been |be |was |is )?(?:OOM)?killed by (?:the )?(?:kernel |linux |system )*oom'
+        - 'potential root causes|\bif (?:the|a|it|you)\b'
+
+    # An allocation of host memory was refused, with no kill.
+    host-allocation:
+      cause: host-oom
+      order: 11
+      cautious: true
+      match:
+        - 'HostOOMError'
+        - '(?-i)(?:^|[\s.:"''(]|Array)MemoryError(?::|$|\()'
+        - 'std::bad_alloc'
+        - 'St9bad_alloc'
+        - 'can(?:not|''t| not) allocate memory'
+        - 'DefaultCPUAllocator: (?:can''t|not enough)'
+        - '(?:mmap|malloc|calloc|realloc|mlock|fork|memalign)\b.{0,40}(?:errno[ =:]+12\b|ENOMEM|out of memory$)'
+        - '\[Errno 12\]'
+        - '\(os error 12\)'
+        - 'fatal error: (?:runtime: )?out of memory'
+        - 'runtime: out of memory'
+        - 'failed to reserve page summary memory'
+        - '(?:cpu|host|pinned|system) (?:memory |buffer )?allocation fail'
+        - '(?:failed|unable) to allocate .{0,30}(?:cpu|host|pinned|system) memory'
+        - '(?:out of|insufficient|not enough) (?:cpu|host|system|pinned) (?:memory|ram)\b'
+        - '(?:cudaHostAlloc|cudaMallocHost|cuMemHostAlloc|cudaHostRegister).{0,120}(?:out of memory|OUT_OF_MEMORY|MemoryAllocation)'
+        - 'unable to allocate [\d.]+ ?\w+ for an array'
+        - 'memory allocation of \d+ bytes failed'
+        - 'memory allocation (?:still )?failed after'
+        - 'ArrowMemoryError'
+        - 'LLVM ERROR: out of memory'
+        - '(?:cc1plus|cicc|ptxas).{0,10}: (?:out of memory|memory allocation failure)'
+        - 'virtual memory exhausted'
+        - 'java\.lang\.OutOfMemoryError'
+      unless:
+        - 'static TLS block'
+        - 'std::bad_alloc: (?:out_of_memory|CUDA error|RMM)'
+        - 'cu(?:da)?Malloc(?:Async|Managed)?\b|cuMemAlloc|ibv_(?:reg_mr|create_)'
+
+    # NCCL reports its failures as warnings.
+    nccl-host-allocation:
+      cause: host-oom
+      order: 11
+      match:
+        - 'NCCL WARN Failed to (?:malloc|CUDA host alloc) \d+'
+
+    gpu-allocation:
+      cause: gpu-oom
+      order: 12
+      cautious: true
+      match:
+        - '\b(?:cuda|hip|gpu|device|cublas|cudnn|xpu|nvshmem|nccl)\w*\b.{0,200}out of memory'
+        - 'out of memory.{0,60}\b(?:cuda|gpu|device)'
+        - '(?:CUDA_ERROR|CNMEM_STATUS|DEVICE)_OUT_OF_MEMORY'
+        - 'cudaErrorMemoryAllocation'
+        - '_STATUS_ALLOC_FAILED'
+        - 'CUDNN_STATUS_\w*DEVICE_ALLOCATION_FAILED'
+        - '(?:torch|cuda|memory)\.OutOfMemoryError'
+        - '^(?:E +)?OutOfMemoryError'
+        - 'CuOOMError'
+        - 'Error Code \d+: OutOfMemory'
+        - 'requested amount of GPU memory .{0,40}could not be allocated'
+        - '(?:insufficient|not enough|out of|no available) (?:free )?(?:gpu|device|cuda|video) memory'
+        - '(?:failed|unable) to allocate .{0,40}(?:gpu|device|cuda) (?:memory|buffer)'
+        - '(?:gpu|device|cuda) memory allocation fail'
+        - 'cudaMalloc\w* failed'
+        - 'RESOURCE_EXHAUSTED: (?:out of memory|failed to allocate)'
+        - 'OOM when allocating tensor'
+        - 'std::bad_alloc: (?:out_of_memory|CUDA error|RMM)'
+        - 'rmm::(?:out_of_memory|bad_alloc)'
+        - '\b(?:CUDA|GPU) OOM\b[:. ]*(?:$|error|during|while|when|on |in )'
+      unless:
+        - 'out of memory for (?:shared|local)'
+
+    nccl-gpu-allocation:
+      cause: gpu-oom
+      order: 12
+      match:
+        - 'NCCL WARN Cuda failure (?:\d+ )?.out of memory'
+        - 'NCCL WARN Failed to CUDA (?:calloc|malloc)'
+
+    # The weights fit, but the KV cache or another pool does not.
+    cache-does-not-fit:
+      cause: gpu-oom
+      order: 13
+      cautious: true
+      match:
+        - 'no available memory for the cache blocks'
+        - 'larger than the (?:available KV cache memory|maximum number of tokens that can be stored in (?:the )?KV cache)'
+        - 'less than desired GPU memory utilization'
+        - 'cache (?:quota|pool|budget|memory) is too small'
+        - '(?:not enough|insufficient) (?:free |available )?memory.{0,80}(?:mem.fraction|kv.?cache|gpu.memory.utilization)'
+        - '(?:not enough|insufficient) (?:kv.?cache|memory for (?:the )?(?:kv|cache))'
+        - '(?:prefill|decode) out of memory'
+        - 'out of memory.{0,20}try to lower your batch size'
+        - 'impossible to fit (?:in )?any sequence in kv.?cache'
+        - 'must be large enough to process at least (?:1|one) sequence'
+        - 'can.?t allocate new blocks'
+        - 'no free blocks? (?:left|found)'
+        - 'OutOfPagesError'
+        - 'kv.?cache .{0,40}(?:does not|doesn''t|cannot|can''t) fit'

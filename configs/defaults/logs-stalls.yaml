@@ -1,0 +1,125 @@
+# Rules for watchdogs that fired (hang) and limits that passed (timeout).
+logs:
+  rules:
+    watchdog:
+      cause: hang
+      weight: limit
+      order: 30
+      fatal: true
+      explains: [death-reported, sigkill-reported, not-ready]
+      match:
+        - 'watchdog caught collective operation timeout'
+        - 'WorkNCCL\(.*ran for \d+ milliseconds before timing out'
+        - 'heartbeat monitor timed out'
+        - 'detected no heartbeat'
+        - 'watchdog got stuck for'
+        - 'watchdog timeout \((?:self\.)?watchdog_timeout'
+        - 'hang detected (?:after|on|in)\b'
+        - 'DeepEP .*\btimeout\b.*(?:channel|rank|thread):? \d'
+        - 'DeepEP (?:error: )?(?:CPU recv timeout|timeout (?:\(|check failed))'
+      unless:
+        - '\bno hang detected|soft=True'
+
+    collective-timeout:
+      cause: hang
+      weight: limit
+      order: 31
+      cautious: true
+      explains: [death-reported, sigkill-reported, not-ready]
+      match:
+        - 'watchdog (?:timeout|timed out|expired|fired|triggered)(?:$|[!.,(]| \(| after| on| in |: [a-z])'
+        - 'NCCL (?:operations?|collective|communicator|watchdog)\w* .{0,30}(?:timed out|timeout\b[^=:])'
+        - 'NCCL timeout(?:$|[!.,]| in | on | after| detected)'
+        - 'collective (?:operation )?(?:timed out|timeout (?:from|on|detected))'
+        - 'timed out waiting \d+ ?ms for (?:send|recv) operation'
+        - 'failed to pass monitoredBarrier'
+        - '(?:barrier|all.?reduce|all.?gather|all.?to.?all|dispatch|combine)\w*:? .{0,30}timed out'
+        - '(?:heartbeat|keepalive) (?:timed out|timeout (?:after|exceeded|expired)|lost|missed)'
+        - '(?:no|missed) heartbeats? (?:from|for|in|received|since)\b'
+        - 'engine iteration timed out'
+        - 'RPC call to \w+ timed out'
+        - 'RayChannelTimeoutError'
+        - 'deadlock detected|detected (?:a )?deadlock'
+        - '(?:scheduler|executor|engine|worker)\w* (?:is |has |was )?(?:deadlocked|stuck for|hung\b|stalled for)'
+        - 'all goroutines are asleep'
+        - 'health check failed.*couldn''t get a response from detokenizer'
+        - 'KV.?cache transfer .{0,40}timed out'
+        - 'timed out after [\d.]+s in KVPoll'
+
+    kernel-lockup:
+      cause: hang
+      weight: failure
+      order: 31
+      match:
+        - 'task \S+ blocked for more than \d+ seconds'
+        - 'soft lockup - CPU#\d+ stuck'
+
+    time-limit:
+      cause: timeout
+      weight: limit
+      order: 32
+      fatal: true
+      explains: [sigkill, sigkill-reported]
+      match:
+        - 'CANCELLED AT \S+ DUE TO TIME LIMIT'
+        - 'Failed: Timeout (?:\(?>|\d)'
+        - '\+{3,} Timeout \+{3,}'
+        - 'TERM_RUNLIMIT'
+        - 'job killed: walltime \d+ exceeded'
+        - 'has exceeded the maximum execution time'
+        - 'job failed: execution took longer than'
+        - 'timeout has been exceeded$'
+        - 'cancelling nested steps due to timeout'
+        - 'build timed out \(after'
+        - 'panic: test timed out after'
+
+    time-limit-reported:
+      cause: timeout
+      weight: limit
+      order: 33
+      cautious: true
+      explains: [sigkill, sigkill-reported]
+      match:
+        - '(?-i)(?:\bState[=:] ?|[ |])(?:TIMEOUT|DEADLINE)(?:[ |,]+(?:\(?[Ee]xit|\d+:\d|Reason))'
+        - 'TimeoutExpired'
+        - '(?:test|job|step|stage|command|action|benchmark|process|build|run)\b.{0,200} timed out after \d'
+        - '(?:exceeded|reached|hit) (?:the |its )?(?:\w+ )?(?:wall.?(?:clock|time) |time )limit'
+        - '(?:time limit|walltime) (?:of \S+ ?\w* )?(?:was )?(?:exceeded|reached|expired)'
+        - '(?-i)DeadlineExceeded'
+        - '^Timeout \(\d+:\d\d:\d\d\)!'
+        - '\*\*\*Timeout +[\d.]+ sec'
+        - 'timeout: sending signal'
+        - '(?:exit|return) ?(?:code|status):? ?=?124\b'
+
+    # A harness prints this first and the server's log after it, so a cause that follows still wins.
+    not-ready:
+      cause: timeout
+      weight: failure
+      order: 34
+      cautious: true
+      match:
+        - '(?:did not|didn''t|failed to|never) (?:become|became|get|got|come|came) (?:ready|healthy|up|available) (?:with)?in\b'
+        - '(?:did not|didn''t|failed to) (?:start|respond|finish|complete|initialize|launch) (?:with)?in (?:the |\d|time)'
+        - '(?:not|never) (?:ready|healthy) (?:after|within) \d'
+        - 'time(?:d )?out (?:after \S+ ?\w* )?(?:while |when )?waiting (?:for|on)\b'
+        - '(?:start.?up|initialization|launch|rendezvous) (?:has )?timed out'
+        - 'hostnames files are not ready'
+        - 'RendezvousTimeoutError'
+        - 'DistStoreError: .*time(?:d )?out'
+        - 'timed out initializing process group'
+        - 'client socket has timed out after'
+        - 'store->get\(.*timeout'
+        - 'wait timeout after \d+ms'
+
+    # A client that gave up may only have lost its server.
+    request-timeout:
+      cause: timeout
+      weight: consequence
+      order: 70
+      cautious: true
+      explains: [peer-lost]
+      match:
+        - '(?-i)(?:^|[\s.])\w*TimeoutError(?::|$)'
+        - '(?-i)\.(?:Read|Connect)Timeout(?::|$)'
+        - 'context deadline exceeded'
+        - 'DEADLINE_EXCEEDED'

@@ -1,0 +1,96 @@
+# Rules for failed checks, and for errors that no more specific rule takes.
+logs:
+  rules:
+    wrong-result:
+      cause: test-failure
+      order: 48
+      cautious: true
+      match:
+        - 'Tensor-likes are not (?:close|equal)'
+        - 'Scalars are not (?:close|equal)'
+        - 'Not equal to tolerance'
+        - 'Arrays are not (?:almost )?equal'
+        - 'mismatched elements: [1-9]'
+        - 'AssertionError: .*(?:accuracy|score|rouge|perplexity|similarity|acceptance|tolerance|threshold)'
+        - 'expected accuracy >= threshold, but got'
+        - 'accuracy (?:test|check) failed'
+        - '(?:Error|Exception): .*(?:regression in \S+:|regression detected)'
+
+    # Upstream prints this in passing post-merge runs too.
+    regression:
+      cause: test-failure
+      weight: exception
+      order: 60
+      cautious: true
+      match:
+        - '^(?:E +)?Regression in \S+:'
+
+    assertion:
+      cause: test-failure
+      weight: failure
+      order: 66
+      cautious: true
+      match:
+        - '(?-i)(?:^|\s)AssertionError(?::|$)'
+        - '^E +(?:assert |Failed: )'
+        - '(?-i)FAILED \S+::.* - (?:assert |Failed: )'
+        - '\.(?:cpp|cc|cu):\d+: Failure$'
+        - '^--- FAIL: '
+
+    lost-requests:
+      cause: accounting
+      weight: exception
+      order: 61
+      match:
+        - 'Benchmark output contains (?:[1-9]\d* failed requests|failure markers)'
+        - '^Total failed requests: [1-9]'
+        - '^Success Rate \(Percent\): \d\d?(?:\.|$)'
+
+    # Any other exception that pytest reports.
+    test-exception:
+      cause: test-failure
+      weight: exception
+      order: 78
+      match:
+        - '^(?-i)E +[\w.]*(?:Error|Exception)(?::|$)'
+        - '(?-i)(?:FAILED|ERROR) \S+::.* - [\w.]*(?:Error|Exception): '
+
+    # A bug in Python code, outside a test.
+    program-error:
+      cause: crash
+      weight: exception
+      order: 80
+      cautious: true
+      match:
+        - '^(?-i)(?:Key|Type|Attribute|Index|Name|ZeroDivision|Recursion|UnboundLocal|Overflow|Syntax)Error: '
+
+    # The words are kept in the signature, but do not say what kind of fault it was.
+    other-exception:
+      cause: unknown
+      weight: exception
+      order: 82
+      cautious: true
+      match:
+        - '^(?-i)[\w.]*\wError: '
+        - '^(?-i)[\w.]*Exception: '
+
+    test-failed:
+      cause: test-failure
+      weight: summary
+      order: 90
+      explains: [exit-status, traceback]
+      match: &failed-test
+        - '^(?-i)FAILED (?:\S+\.py|\((?:failures|errors)=)'
+        - '(?-i)::\S.* FAILED(?: +\[ *\d+%\])?$'
+        - '(?-i)\] FAILED \S+::'
+        - '(?-i)(?:^|[\s:])ERROR \S+\.py::\w'
+        - '^(?:=+ )?[1-9]\d* failed\b.* in [\d.]+ ?s'
+        - '^(?:=+ )?(?:\d+ \w+, )*[1-9]\d* errors? in [\d.]+ ?s'
+        - '(?-i)\[  FAILED  \] '
+
+  # A test or task has failed for good: nothing later clears what came before,
+  # and a later infrastructure fault does not excuse it.
+  confirmations:
+    failed-test: *failed-test
+    failed-task:
+      - 'tasks? [\d,-]+: Exited with exit code [1-9]'

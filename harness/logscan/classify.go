@@ -1,0 +1,52 @@
+package logscan
+
+import "bytes"
+
+// A claim is a rule's taking of a line.
+type claim struct {
+	rule *rule
+	// fatal is set when any rule that matches the line is fatal.
+	fatal bool
+	// focus is where in the line the match starts.
+	focus int
+}
+
+// classify gives l to the first rule that matches it. The candidates are
+// ascending indexes into s.all; nil stands for all of them.
+func (s *Scanner) classify(l *line, candidates []int) (claim, bool) {
+	if s.ignore.match(l) {
+		return claim{}, false
+	}
+	if candidates == nil {
+		for index := range s.all.patterns {
+			candidates = append(candidates, index)
+		}
+	}
+	var taken claim
+	calm := isRoutine(l) || s.harmless.match(l)
+	for _, index := range candidates {
+		r, p := s.all.meanings[index].rule, s.all.patterns[index]
+		if r == nil || taken.fatal {
+			break
+		}
+		if calm && r.Cautious || taken.rule != nil && !r.Fatal || !p.plausible(l) {
+			continue
+		}
+		match := p.compiled().FindIndex(p.subject(l))
+		if match == nil || r.unless.match(l) {
+			continue
+		}
+		if taken.rule == nil {
+			taken = claim{rule: r, focus: len(l.text) - len(p.subject(l)) + match[0]}
+		}
+		taken.fatal = r.Fatal
+	}
+	return taken, taken.rule != nil
+}
+
+// isRoutine reports a line that its logger did not take for an error. An
+// exception at the level of information is a child's output being relayed.
+func isRoutine(l *line) bool {
+	return l.level == warning || bytes.HasPrefix(l.message, []byte("NCCL INFO")) ||
+		l.level == informative && !bytes.HasSuffix(firstWord(l.message), []byte("Error:"))
+}

@@ -1,0 +1,148 @@
+package logscan
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/unwaive/unwaive/configs"
+)
+
+// A fileChooser tells logs from whatever else a workload leaves in its folder.
+type fileChooser struct{ read, skip []string }
+
+func newFileChooser(config configs.LogFiles) fileChooser {
+	return fileChooser{slices.Concat(slices.Collect(maps.Values(config.Read))...), slices.Concat(slices.Collect(maps.Values(config.Skip))...)}
+}
+
+func matchesAny(globs []string, name string) bool {
+	name = strings.TrimSuffix(strings.ToLower(name), ".gz")
+	return slices.ContainsFunc(globs, func(glob string) bool {
+		matched, _ := path.Match(strings.ToLower(glob), name)
+		return matched
+	})
+}
+
+// A candidate is a regular file whose name does not rule out a log.
+type candidate struct {
+	// relative is slash-separated.
+	relative string
+	// certain is set when its name makes it a log, whatever it holds.
+	certain bool
+}
+
+// walk yields the candidates under dir in lexical order, until visit returns
+// false. It follows no link but dir itself: one could lead to an earlier run's results.
+func (c fileChooser) walk(dir string, exclude func(relative string) bool, visit func(candidate) bool) error {
+	var failed error
+	var descend func(folder string) bool
+	descend = func(folder string) bool {
+		entries, err := os.ReadDir(filepath.Join(dir, folder))
+		if err != nil && (folder == "" || !errors.Is(err, fs.ErrNotExist)) {
+			failed = errors.Join(failed, err)
+		}
+		for _, entry := range entries {
+			relative := path.Join(folder, entry.Name())
+			certain := matchesAny(c.read, entry.Name())
+			switch {
+			case exclude(relative), !certain && matchesAny(c.skip, entry.Name()):
+			case entry.IsDir() && !descend(relative), entry.Type().IsRegular() && !visit(candidate{relative, certain}):
+				return false
+			}
+		}
+		return true
+	}
+	descend("")
+	return failed
+}
+
+// openRegular cannot block, even if a FIFO has just taken the file's place.
+func openRegular(name string) (*os.File, fs.FileInfo, error) {
+	file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := file.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = errNotText
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	return file, info, nil
+}
+
+var jsonStart = lazyRegexp(`^\s*(?:\[\s*)?\{\s*"`)
+
+// looksLikeLog rules out binaries, scripts, XML and JSON by their first bytes.
+func looksLikeLog(head []byte) bool {
+	return !bytes.ContainsRune(head, 0) && !hasAnyPrefix(head, "#!", "<?xml", "<!DOCTYPE", "<testsuite") &&
+		(!hasAnyPrefix(bytes.TrimSpace(head), "{", "[{", "[\n", "[\r") || !jsonStart().Match(head))
+}
+
+// ScanPath reads the log at name, or every log under it if it is a folder.
+func (s *Scanner) ScanPath(name string) ([]Log, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if info.IsDir() {
+		return s.scanFolder(name, name, func(string) bool { return false }, nil)
+	}
+	log := s.ScanStream(name, file)
+	log.modified = info.ModTime()
+	return []Log{log}, nil
+}
+
+// scanFolder names each log by its path from dir, joined to shownAs.
+func (s *Scanner) scanFolder(dir, shownAs string, exclude func(string) bool, upTo map[string]int64) ([]Log, error) {
+	var logs []Log
+	err := s.files.walk(dir, exclude, func(file candidate) bool {
+		name := filepath.Join(shownAs, file.relative)
+		log, err := s.scanCandidate(dir, name, file, upTo)
+		switch {
+		case err == nil:
+			logs = append(logs, log)
+		case file.certain && !errors.Is(err, fs.ErrNotExist):
+			logs = append(logs, Log{Name: name, Err: err})
+		}
+		return true
+	})
+	return logs, err
+}
+
+func (s *Scanner) scanCandidate(dir, name string, c candidate, upTo map[string]int64) (Log, error) {
+	file, info, err := openRegular(filepath.Join(dir, c.relative))
+	if err != nil {
+		return Log{}, err
+	}
+	defer file.Close()
+	// Stopping at the present size ends the scan even if a stray process writes on.
+	text, err := decode(io.NewSectionReader(file, 0, info.Size()))
+	if err != nil {
+		return Log{}, err
+	}
+	if head, _ := text.Peek(sniffBytes); !c.certain && !looksLikeLog(head) {
+		return Log{}, errNotText
+	}
+	log := s.scan(name, text)
+	log.modified = info.ModTime()
+	if bound := upTo[c.relative]; upTo != nil && bound < info.Size() {
+		early := s.ScanStream(name, io.NewSectionReader(file, 0, max(0, bound)))
+		log.cause, log.fatal, log.lastPhase = early.cause, early.fatal, early.lastPhase
+	}
+	return log, nil
+}

@@ -1,0 +1,64 @@
+package logscan
+
+import (
+	"bytes"
+	"strings"
+	"unicode/utf8"
+)
+
+// level is the severity that a logger gave a line.
+type level int
+
+const (
+	unmarked level = iota
+	informative
+	warning
+	severe
+)
+
+// A line is a stretch of a log between separators. It borrows its bytes.
+type line struct {
+	text []byte
+	// lowered is text in lower case, with padding on both sides.
+	lowered []byte
+	// message is text without what launchers and loggers put in front.
+	message []byte
+	// speaker is the rank or container that a launcher named, if any.
+	speaker []byte
+	level   level
+}
+
+func newLine(text []byte) *line {
+	l := new(line)
+	l.set(text)
+	return l
+}
+
+func (l *line) set(text []byte) {
+	l.text = bytes.Trim(text, " \t\x00")
+	l.lowered = append(appendLower(append(l.lowered[:0], '\n'), l.text), padding...)
+	l.message, l.speaker, l.level = l.text, nil, unmarked
+	const maxPrefixes = 24
+	for i := range maxPrefixes {
+		length := l.prefixLength(i > 0)
+		if length == 0 {
+			return
+		}
+		l.message = bytes.TrimLeft(l.message[length:], " \t")
+	}
+}
+
+// maxQuoteBytes bounds a line that is quoted as evidence.
+const maxQuoteBytes = 600
+
+// quote returns text as valid UTF-8, cut down to the part around focus if it is long.
+func quote(text []byte, focus int) string {
+	before, after := "", ""
+	if start := min(focus-maxQuoteBytes/4, len(text)-maxQuoteBytes); start > 0 {
+		text, before = text[start:], "…"
+	}
+	if len(text) > maxQuoteBytes {
+		text, after = text[:maxQuoteBytes], "…"
+	}
+	return before + strings.ToValidUTF8(string(text), string(utf8.RuneError)) + after
+}

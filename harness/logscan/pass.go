@@ -1,0 +1,140 @@
+package logscan
+
+import (
+	"bytes"
+	"io"
+
+	"github.com/unwaive/unwaive/harness/record"
+)
+
+// A pass turns the lines that a sweep stops at into a Log.
+type pass struct {
+	scanner *Scanner
+	*sweep
+	log     Log
+	history history
+	blocks  blockReader
+	// stale is set when something has changed which patterns are worth finding.
+	stale bool
+}
+
+func (s *Scanner) scan(name string, text io.Reader) Log {
+	p := &pass{scanner: s, sweep: s.all.sweep(), log: Log{Name: name}, blocks: blockReader{file: name, labels: s.labels}}
+	p.chooseWanted()
+	p.log.Err = p.run(text, p.visit)
+	var shortfall *event
+	p.log.benchmarks, shortfall = p.blocks.finish()
+	p.log.cause, p.log.fatal = p.history.conclude(shortfall)
+	return p.log
+}
+
+// chooseWanted leaves out the patterns that can no longer change the result,
+// so that a log full of errors is read about as fast as a healthy one.
+func (p *pass) chooseWanted() {
+	var last meaning
+	wanted := false
+	for index, m := range p.scanner.all.meanings {
+		if index == 0 || m != last {
+			last, wanted = m, p.wants(m)
+		}
+		p.wanted[index] = wanted
+	}
+	p.stale = false
+}
+
+func (p *pass) wants(m meaning) bool {
+	switch m.role {
+	case failureRole:
+		return p.history.wants(m.rule)
+	case confirmationRole:
+		return p.history.awaitsConfirmation()
+	case recoveryRole:
+		return p.history.canRecover(m.recovery)
+	case phaseRole:
+		return m.phase.name != p.log.lastPhase
+	case notRunRole:
+		return p.log.notRun == nil
+	case workloadChangedRole:
+		return p.log.workloadChanged == nil
+	default:
+		return !p.blocks.overflowed
+	}
+}
+
+func (p *pass) visit() {
+	done := role(-1)
+	for _, index := range p.candidates {
+		m, candidate := p.scanner.all.meanings[index], p.patterns[index]
+		if m.role == done || !p.wanted[index] || !candidate.plausible(&p.line) {
+			continue
+		}
+		switch m.role {
+		case failureRole:
+			p.noteFailure()
+			done = m.role
+		case labelRole:
+			p.blocks.readLabel(&p.line, p.lineNumber())
+			done = m.role
+		default:
+			if match := candidate.compiled().FindSubmatchIndex(candidate.subject(&p.line)); match != nil {
+				p.note(m, candidate.subject(&p.line), match)
+			}
+		}
+		if p.stale || p.blocks.overflowed && p.wanted[len(p.wanted)-1] {
+			p.chooseWanted()
+		}
+	}
+}
+
+func (p *pass) note(m meaning, subject []byte, match []int) {
+	switch m.role {
+	case confirmationRole:
+		p.history.confirm(p.lineNumber())
+		p.stale = true
+	case recoveryRole:
+		p.stale = p.history.recover(m.recovery, p.lineNumber())
+	case phaseRole:
+		p.log.lastPhase, p.stale = m.phase.name, true
+	case notRunRole:
+		p.log.notRun, p.stale = p.notice(), true
+	case workloadChangedRole:
+		p.log.workloadChanged, p.stale = p.notice(), true
+	case numPromptsRole:
+		if len(match) >= 4 && match[2] >= 0 {
+			p.blocks.expect(subject[match[2]:match[3]])
+		}
+	case blockStartRole:
+		p.blocks.start(&p.line, p.lineNumber(), len(subject)-match[0])
+	case blockEndRole:
+		p.blocks.end(&p.line)
+	case bannerRole:
+		p.blocks.noteBanner(&p.line, subject[match[0]:match[1]])
+	}
+}
+
+// notice quotes the current line, unless that line only quotes something itself.
+func (p *pass) notice() *record.Evidence {
+	if p.scanner.ignore.match(&p.line) {
+		return nil
+	}
+	return &record.Evidence{File: p.log.Name, Line: p.lineNumber(), Text: quote(p.line.text, 0)}
+}
+
+func (p *pass) noteFailure() {
+	claim, ok := p.scanner.classify(&p.line, p.candidates)
+	if !ok || !p.history.wants(claim.rule) && !(claim.fatal && p.history.fatal == nil) {
+		return
+	}
+	text := p.window.text
+	e := &event{
+		claim: claim, file: p.log.Name, phase: p.log.lastPhase,
+		line: p.lineNumber(), text: bytes.Clone(p.line.text),
+		before: bytes.Clone(text[max(0, p.start-contextBefore):p.start]),
+		after:  bytes.Clone(text[p.end:min(len(text), p.end+contextAfter)]),
+	}
+	if claim.rule.Vague {
+		p.scanner.findReason(e)
+	}
+	p.history.add(e)
+	p.stale = true
+}

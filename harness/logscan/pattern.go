@@ -1,0 +1,60 @@
+package logscan
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/unwaive/unwaive/configs"
+)
+
+// A pattern is compiled only when a line first holds all its clues, which for
+// most patterns is never.
+type pattern struct {
+	source   string
+	clues    []clue
+	compiled func() *regexp.Regexp
+}
+
+func newPattern(source configs.Pattern) (*pattern, error) {
+	expression, err := syntax.Parse(string(source), syntax.Perl)
+	if err != nil {
+		return nil, fmt.Errorf("log pattern %q: %w", source, err)
+	}
+	return &pattern{source: string(source), clues: cluesOf(expression), compiled: lazyRegexp("(?i)" + string(source))}, nil
+}
+
+func lazyRegexp(source string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(source) })
+}
+
+// subject is the part of l that the pattern is matched against.
+func (p *pattern) subject(l *line) []byte {
+	if strings.HasPrefix(p.source, "^") {
+		return l.message
+	}
+	return l.text
+}
+
+func (p *pattern) plausible(l *line) bool {
+	for _, c := range p.clues {
+		if !slices.ContainsFunc(c, func(literal string) bool { return bytes.Contains(l.lowered, []byte(literal)) }) {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *pattern) matches(l *line) bool {
+	return p.plausible(l) && p.compiled().Match(p.subject(l))
+}
+
+type patterns []*pattern
+
+func (list patterns) match(l *line) bool {
+	return slices.ContainsFunc(list, func(p *pattern) bool { return p.matches(l) })
+}

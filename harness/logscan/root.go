@@ -1,0 +1,94 @@
+package logscan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/record"
+)
+
+// standing is how firmly e holds its place against later lines.
+func (e *event) standing() int {
+	switch {
+	case e.aftermath:
+		return configs.Exception.Rank()
+	case e.rule.Weight == configs.Limit:
+		// What follows an expired limit is the teardown's doing.
+		return configs.RootCause.Rank()
+	}
+	return e.rule.Weight.Rank()
+}
+
+// force is how heavy an earlier line must be to hold its place against e.
+func (e *event) force() int {
+	switch {
+	case e.rule.Cause == record.Infra:
+		// Infrastructure voids a run, so it displaces nothing that may be a failure of its own.
+		return min(e.standing(), configs.Exception.Rank())
+	case e.rule.Weight == configs.Limit:
+		return configs.Failure.Rank()
+	}
+	return e.standing()
+}
+
+// displaces reports whether later is a better root cause than earlier.
+func displaces(later, earlier *event) bool {
+	return later.force() > earlier.standing() || earlier.rule.among(later.rule.Explains)
+}
+
+// rootInLog picks from events that are in the order they happened.
+func rootInLog(events []*event) *event {
+	var root *event
+	for _, e := range events {
+		if root == nil || displaces(e, root) {
+			root = e
+		}
+	}
+	return root
+}
+
+// likelihood orders causes from the one that most often brings about the others.
+var likelihood = []record.Outcome{
+	record.HostOOM, record.GPUOOM, record.Config, record.Crash, record.TestFailure,
+	record.Hang, record.Timeout, record.Accounting, record.Unknown, record.Infra,
+}
+
+// rootAcrossLogs picks from the root causes of several logs. Timestamps order
+// them where they can; the others are put in the order that is likeliest, with
+// the infrastructure last.
+func rootAcrossLogs(events []*event) *event {
+	if len(events) < 2 {
+		return rootInLog(events)
+	}
+	pending := slices.Clone(events)
+	slices.SortStableFunc(pending, func(a, b *event) int {
+		return cmp.Or(
+			cmp.Compare(presumedLateness(a), presumedLateness(b)),
+			cmp.Compare(slices.Index(likelihood, a.rule.Cause), slices.Index(likelihood, b.rule.Cause)))
+	})
+	spans := make(map[*event]span, len(events))
+	for _, e := range events {
+		spans[e] = e.span()
+	}
+	ordered := make([]*event, 0, len(events))
+	for len(pending) > 0 {
+		// The next is the likeliest one, or else the earliest of those known to precede it.
+		next := 0
+		for i, e := range pending {
+			if spans[e].precedes(spans[pending[next]]) {
+				next = i
+			}
+		}
+		ordered = append(ordered, pending[next])
+		pending = slices.Delete(pending, next, next+1)
+	}
+	return rootInLog(ordered)
+}
+
+func presumedLateness(e *event) int {
+	if e.rule.Cause == record.Infra {
+		return 1
+	}
+	return -e.force()
+}

@@ -1,0 +1,132 @@
+package logscan
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+	"sync"
+
+	"github.com/unwaive/unwaive/configs"
+)
+
+// role says what a match of a pattern means. A line's candidates are taken in this order.
+type role int
+
+const (
+	failureRole role = iota
+	confirmationRole
+	recoveryRole
+	phaseRole
+	notRunRole
+	workloadChangedRole
+	numPromptsRole
+	blockStartRole
+	blockEndRole
+	bannerRole
+	labelRole
+)
+
+type rule struct {
+	configs.LogRule
+	name   string
+	match  patterns
+	unless patterns
+	// revocable is set when a recovery can clear this rule's lines and leave others standing.
+	revocable bool
+}
+
+func (r *rule) among(names []string) bool {
+	return slices.Contains(names, r.name) || slices.Contains(names, string(r.Cause))
+}
+
+type phase struct {
+	name    string
+	serving bool
+}
+
+// A meaning goes with a pattern. At most one of its pointers is set.
+type meaning struct {
+	role     role
+	rule     *rule
+	recovery *configs.LogRecovery
+	phase    *phase
+}
+
+// A patternSet is searched for in one pass. Its slices share their indexes.
+type patternSet struct {
+	patterns patterns
+	meanings []meaning
+	filter   func() *filter
+}
+
+func newPatternSet() *patternSet {
+	set := new(patternSet)
+	set.filter = sync.OnceValue(func() *filter { return newFilter(set.patterns, nil) })
+	return set
+}
+
+func (set *patternSet) add(list patterns, m meaning) {
+	for _, p := range list {
+		set.patterns, set.meanings = append(set.patterns, p), append(set.meanings, m)
+	}
+}
+
+func (set *patternSet) sweep() *sweep { return newSweep(set.patterns, set.filter()) }
+
+// A compiler gathers the errors of all the patterns it is given.
+type compiler struct{ err error }
+
+func (c *compiler) compile(sources []configs.Pattern) patterns {
+	list := make(patterns, 0, len(sources))
+	for _, source := range sources {
+		if p, err := newPattern(source); err != nil {
+			c.err = errors.Join(c.err, err)
+		} else {
+			list = append(list, p)
+		}
+	}
+	return list
+}
+
+func (c *compiler) rules(config configs.Logs) []*rule {
+	var rules []*rule
+	for name, settings := range config.Rules {
+		if settings.Off {
+			continue
+		}
+		r := &rule{LogRule: settings, name: name, match: c.compile(settings.Match), unless: c.compile(settings.Unless)}
+		for _, recovery := range config.Recoveries {
+			r.revocable = r.revocable || r.among(recovery.Clears) || (len(recovery.Clears) == 0 && recovery.Within > 0)
+		}
+		rules = append(rules, r)
+	}
+	slices.SortFunc(rules, func(a, b *rule) int { return cmp.Or(cmp.Compare(a.Order, b.Order), cmp.Compare(a.name, b.name)) })
+	return rules
+}
+
+func (c *compiler) addAll(s *Scanner, config configs.Logs) {
+	for _, r := range s.rules {
+		s.all.add(r.match, meaning{role: failureRole, rule: r})
+	}
+	s.all.add(c.compile(config.Confirmations.All()), meaning{role: confirmationRole})
+	for _, name := range slices.Sorted(maps.Keys(config.Recoveries)) {
+		recovery := config.Recoveries[name]
+		s.all.add(c.compile(recovery.Match), meaning{role: recoveryRole, recovery: &recovery})
+	}
+	for _, name := range slices.Sorted(maps.Keys(config.Phases)) {
+		list, m := c.compile(config.Phases[name].Match), meaning{role: phaseRole, phase: &phase{name, config.Phases[name].Serving}}
+		s.all.add(list, m)
+		s.phases.add(list, m)
+	}
+	s.all.add(c.compile(config.NotRun.All()), meaning{role: notRunRole})
+	s.all.add(c.compile(config.WorkloadChanged.All()), meaning{role: workloadChangedRole})
+	s.all.add(c.compile(config.Results.NumPrompts), meaning{role: numPromptsRole})
+	s.all.add(c.compile(config.Results.Start), meaning{role: blockStartRole})
+	s.all.add(c.compile(config.Results.End), meaning{role: blockEndRole})
+	s.all.add(c.compile(config.Results.FailureBanners), meaning{role: bannerRole})
+	for _, label := range slices.Sorted(maps.Keys(s.labels)) {
+		s.all.add(c.compile([]configs.Pattern{configs.Pattern(regexp.QuoteMeta(label))}), meaning{role: labelRole})
+	}
+}
