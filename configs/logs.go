@@ -154,25 +154,3 @@ func (g *Globs) validate() error {
 	}
 	return nil
 }
-
-func (l *Logs) validate() error {
-	known := func(name string) bool {
-		_, isRule := l.Rules[name]
-		return isRule || record.Outcome(name).Valid()
-	}
-	// The defaults come in several files, so only the whole can be checked.
-	if l.Results.Labels == nil {
-		return nil
-	}
-	for name, rule := range l.Rules {
-		if i := slices.IndexFunc(rule.Explains, func(other string) bool { return !known(other) }); i >= 0 {
-			return keyError{"rules", fmt.Sprintf("has %s explain %q, which is neither a rule nor a cause; check its spelling", name, rule.Explains[i])}
-		}
-	}
-	for name, recovery := range l.Recoveries {
-		if i := slices.IndexFunc(recovery.Clears, func(other string) bool { return !known(other) }); i >= 0 {
-			return keyError{"recoveries", fmt.Sprintf("has %s clear %q, which is neither a rule nor a cause; check its spelling", name, recovery.Clears[i])}
-		}
-	}
-	return nil
-}

@@ -35,6 +35,7 @@ Exit status: 0 good, 1 a negative answer, 2 could not do the job.`,
 		newDemoWorkloadCommand,
 		newDoctorCommand,
 		newInitCommand,
+		newInspectCommand,
 		newListCommand,
 	} {
 		root.AddCommand(newCommand(shared))

@@ -94,11 +94,21 @@ logs:
       order: 44
       cautious: true
       match:
-        - '(?:exit|return)[ _]?(?:code|status) ?[:=]? ?\(?(?:-4|-6|-7|-8|-11|132|134|135|136|139)\b'
-        - '(?:exited|died|failed|ended|terminated)(?: unexpectedly)? with (?:code|status) (?:-4|-6|-7|-8|-11|132|134|135|136|139)\b'
-        - '^Aborted$'
+        - '(?:exit|return)[ _]?(?:code|status) ?[:=]? ?\(?(?:-4|-7|-8|-11|132|135|136|139)\b'
+        - '(?:exited|died|failed|ended|terminated)(?: unexpectedly)? with (?:code|status) (?:-4|-7|-8|-11|132|135|136|139)\b'
         - '\bsegmentation fault\b'
         - 'worker .{0,12} crashed while running'
+
+    # Watchdogs abort the process, and its parent often reports that first.
+    abort-status:
+      cause: crash
+      weight: failure
+      order: 44
+      cautious: true
+      match:
+        - '(?:exit|return)[ _]?(?:code|status) ?[:=]? ?\(?(?:-6|134)\b'
+        - '(?:exited|died|failed|ended|terminated)(?: unexpectedly)? with (?:code|status) (?:-6|134)\b'
+        - '^Aborted$'
 
     # Any other error of CUDA or its libraries.
     cuda-error:

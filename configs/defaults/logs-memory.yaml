@@ -7,7 +7,7 @@ logs:
       cause: host-oom
       order: 10
       fatal: true
-      explains: [hang, timeout, death-reported]
+      explains: [hang, timeout, abort-status]
       match:
         - 'invoked oom-killer'
         - 'oom-kill:constraint='

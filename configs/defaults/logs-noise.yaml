@@ -40,10 +40,10 @@ logs:
       - '\b(?:falling|fall(?:s)?|fell) back (?:to|on)\b'
       - '\b(?:as expected|expected (?:error|exception|failure)|safely ignored?|can be ignored|non-fatal|continuing without)\b'
       - '[,;(] ?(?:ignored|ignoring|continuing|skipping)\b'
-      - '^(?:\S+:\d+: )?\w+Warning: '
+      - '^(?:\S+ ){0,2}\w*warning: '
     advice:
       - '^(?:(?:note|hint|tip|help): )?(?:if|should|in case|to avoid|to prevent|when you|consider|try)\b'
-      - '\b(?:may|might|can|could) (?:lead to|cause|result in|run into|trigger)\b.{0,30}(?:out.of.memory|OOM|segmentation|deadlock|illegal)'
+      - '\b(?:may|might|can|could) (?:lead to|cause|result in|run into|trigger)\b.{0,30}(?:out.of.memory|OOM|segmentation|deadlock|illegal|errors)'
 
   # Lines that show earlier errors were survived. They never clear a fatal one.
   recoveries:

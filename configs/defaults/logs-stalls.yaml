@@ -6,7 +6,7 @@ logs:
       weight: limit
       order: 30
       fatal: true
-      explains: [death-reported, sigkill-reported, not-ready]
+      explains: [abort-status, not-ready]
       match:
         - 'watchdog caught collective operation timeout'
         - 'WorkNCCL\(.*ran for \d+ milliseconds before timing out'
@@ -25,7 +25,7 @@ logs:
       weight: limit
       order: 31
       cautious: true
-      explains: [death-reported, sigkill-reported, not-ready]
+      explains: [abort-status, not-ready]
       match:
         - 'watchdog (?:timeout|timed out|expired|fired|triggered)(?:$|[!.,(]| \(| after| on| in |: [a-z])'
         - 'NCCL (?:operations?|collective|communicator|watchdog)\w* .{0,30}(?:timed out|timeout\b[^=:])'

@@ -3,12 +3,14 @@ package logscan
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"sync"
 
 	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/record"
 )
 
 // role says what a match of a pattern means. A line's candidates are taken in this order.
@@ -90,12 +92,21 @@ func (c *compiler) compile(sources []configs.Pattern) patterns {
 	return list
 }
 
+func (c *compiler) checkNames(config configs.Logs, key string, names []string) {
+	for _, name := range names {
+		if _, isRule := config.Rules[name]; !isRule && !record.Outcome(name).Valid() {
+			c.err = errors.Join(c.err, fmt.Errorf("logs.%s names %q, which is neither a rule nor a cause; check its spelling in the config file", key, name))
+		}
+	}
+}
+
 func (c *compiler) rules(config configs.Logs) []*rule {
 	var rules []*rule
 	for name, settings := range config.Rules {
 		if settings.Off {
 			continue
 		}
+		c.checkNames(config, "rules."+name+".explains", settings.Explains)
 		r := &rule{LogRule: settings, name: name, match: c.compile(settings.Match), unless: c.compile(settings.Unless)}
 		for _, recovery := range config.Recoveries {
 			r.revocable = r.revocable || r.among(recovery.Clears) || (len(recovery.Clears) == 0 && recovery.Within > 0)
@@ -113,6 +124,7 @@ func (c *compiler) addAll(s *Scanner, config configs.Logs) {
 	s.all.add(c.compile(config.Confirmations.All()), meaning{role: confirmationRole})
 	for _, name := range slices.Sorted(maps.Keys(config.Recoveries)) {
 		recovery := config.Recoveries[name]
+		c.checkNames(config, "recoveries."+name+".clears", recovery.Clears)
 		s.all.add(c.compile(recovery.Match), meaning{role: recoveryRole, recovery: &recovery})
 	}
 	for _, name := range slices.Sorted(maps.Keys(config.Phases)) {
