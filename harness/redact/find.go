@@ -44,6 +44,7 @@ func (s *byteSet) run(text []byte, from int) int {
 var (
 	wordBytes = setOf(alphanumerics)
 	nameBytes = setOf(alphanumerics + "_-")
+	afterName = setOf(" \t\"'\\=:")
 	blanks    = setOf(" \t")
 	quotes    = setOf(`"'\`)
 	// No value takes in the punctuation of XML or JSON, which must stay well-formed.
@@ -99,23 +100,14 @@ var shapes = []struct {
 	{"Bearer ", setOf(alphanumerics + "_-.~+/="), 20},
 }
 
-// shapeStarts holds the first two bytes of each prefix.
-var shapeStarts = func() *[1 << 16]bool {
-	var starts [1 << 16]bool
-	for _, shape := range shapes {
-		starts[int(shape.prefix[0])<<8|int(shape.prefix[1])] = true
-	}
-	return &starts
-}()
-
 func tokenShapes(text []byte, found []span) []span {
 	for i := 0; i+1 < len(text); i++ {
-		if !shapeStarts[int(text[i])<<8|int(text[i+1])] || (i > 0 && nameBytes[text[i-1]]) {
+		if !wordBytes[text[i]] || (i > 0 && nameBytes[text[i-1]]) {
 			continue
 		}
 		for _, shape := range shapes {
 			body := i + len(shape.prefix)
-			if body > len(text) || string(text[i:body]) != shape.prefix {
+			if text[i] != shape.prefix[0] || body > len(text) || string(text[i:body]) != shape.prefix {
 				continue
 			}
 			if end := shape.body.run(text, body); end-body >= shape.least {
@@ -131,30 +123,22 @@ func tokenShapes(text []byte, found []span) []span {
 // signedParameters are secret only in a URL's query.
 var signedParameters = []string{"key", "sig", "signature", "x-amz-signature", "x-goog-signature", "auth"}
 
-// nameEndings holds a hash of the last three letters of every name that can
-// introduce a secret, so that most of a log needs no closer look.
-var nameEndings = func() *[1 << 15]bool {
-	var endings [1 << 15]bool
-	for _, word := range slices.Concat(secretWords, signedParameters, []string{"authorization"}) {
-		hash := 0
-		for _, letter := range []byte(word) {
-			hash = rollEnding(hash, letter)
-		}
-		endings[hash] = true
-	}
-	return &endings
-}()
+// introducers end every name that a secret can follow.
+var introducers = slices.Concat(secretWords, signedParameters, []string{"authorization"})
 
-// rollEnding keeps five bits of a letter, which drops its case.
-func rollEnding(hash int, letter byte) int { return (hash<<5 | int(letter&31)) & (1<<15 - 1) }
+// endsInIntroducer is a quick test that most words fail.
+func endsInIntroducer(text []byte) bool {
+	return slices.ContainsFunc(introducers, func(word string) bool {
+		return len(text) >= len(word) && text[len(text)-1]|0x20 == word[len(word)-1] &&
+			bytes.EqualFold(text[len(text)-len(word):], []byte(word))
+	})
+}
 
 // assignments adds each value that follows the name of a secret, as in
 // --token V, PASSWORD=V, "api_key": "V", ?sig=V and Authorization: Basic V.
 func assignments(text []byte, found []span) []span {
-	hash := 0
 	for i := 0; i+1 < len(text); i++ {
-		hash = rollEnding(hash, text[i])
-		if !nameEndings[hash] || nameBytes[text[i+1]] {
+		if !wordBytes[text[i]] || !afterName[text[i+1]] || !endsInIntroducer(text[:i+1]) {
 			continue
 		}
 		if value, secret := valueAfter(text, i+1); value.end > value.start {
@@ -174,7 +158,8 @@ func valueAfter(text []byte, nameEnd int) (value span, secret bool) {
 	for nameStart > max(0, nameEnd-longestName) && nameBytes[text[nameStart-1]] {
 		nameStart--
 	}
-	isFlag := bytes.HasPrefix(text[nameStart:nameEnd], []byte("--"))
+	// More dashes make a heading, such as ---Inter-token Latency---.
+	isFlag := nameEnd-nameStart-len(bytes.TrimLeft(text[nameStart:nameEnd], "-")) == len("--")
 	separator, start := skipSeparator(text, nameEnd, isFlag)
 	if separator == 0 {
 		return span{}, false

@@ -1,9 +1,12 @@
 package redact
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/unwaive/unwaive/harness/testenv"
 )
 
 var environment = []string{
@@ -41,6 +44,7 @@ Successful requests:                     20000000
 Total token throughput (tok/s):          7821.02
 Total Token throughput (tok/s):          16384000
 ---------------Time to First Token----------------
+---------------Inter-token Latency----------------
 Time per Output Token (excl. 1st token): 12.5
 Namespace(max_num_tokens=16384000, tokenizer='/code/checkout', api_key=None, eos_token='endoftext', token=128)
 --max_num_tokens 8192 --eos-token end --token --verbose --password "$PASSWORD"
@@ -68,6 +72,17 @@ func TestTextLeavesResultsAndTalkOfTokensAlone(t *testing.T) {
 	}
 }
 
+func TestRealLogsAndListsStayAsTheyAre(t *testing.T) {
+	logs, _ := filepath.Glob(filepath.Join(testenv.Shared(t, "logs"), "*.log"))
+	lists, _ := filepath.Glob(filepath.Join(testenv.Shared(t, "upstream", "waives"), "*.txt"))
+	for _, path := range append(logs, lists...) {
+		text := read(t, path)
+		for _, s := range newSieve(FromEnvironment(nil)).find([]byte(text)) {
+			t.Errorf("%s: %q is taken for a secret", path, text[s.start:s.end])
+		}
+	}
+}
+
 func TestArgs(t *testing.T) {
 	args := []string{"env", "DB_PASSWORD=it's; odd", "curl", "-u", "me:pw", "--token", "a b", "--secret=x y", "--max-token", "8", "sh", "-c", "login --password typed-here; echo typed-here"}
 	want := []string{"env", "DB_PASSWORD=***", "curl", "-u", "me:***", "--token", "***", "--secret=***", "--max-token", "8", "sh", "-c", "login --password ***; echo ***"}
@@ -86,6 +101,7 @@ func FuzzFind(f *testing.F) {
 	}
 	f.Add(harmless)
 	masker := FromEnvironment(environment)
+	sieve := newSieve(masker)
 	f.Fuzz(func(t *testing.T, text string) {
 		done := -1
 		for _, s := range masker.find([]byte(text)) {
@@ -93,6 +109,9 @@ func FuzzFind(f *testing.F) {
 				t.Fatalf("span %v of %q is out of order or takes in a line end", s, text)
 			}
 			done = s.end
+		}
+		if got, want := sieve.find([]byte(text)), masker.find([]byte(text)); !slices.Equal(got, want) {
+			t.Fatalf("the sieve finds %v in %q, want %v", got, text, want)
 		}
 		if got := masker.Args([]string{text, text + "plain-hub-value" + text}); strings.Contains(got[1], "plain-hub-value") {
 			t.Fatalf("the secret survived in %q", got)

@@ -34,10 +34,10 @@ func (m *Masker) ScrubRun(dir string, secretFiles []string) error {
 		secret, readErr := textfile.Read(key, margin)
 		secrets, err = append(secrets, string(secret)), errors.Join(err, readErr)
 	}
-	aware := m.With(secrets...)
+	sieve := newSieve(m.With(secrets...))
 	buffer := make([]byte, margin+blockSize+margin)
 	for _, log := range logs {
-		err = errors.Join(err, aware.scrubFile(log, buffer))
+		err = errors.Join(err, scrubFile(log, sieve, buffer))
 	}
 	// The keys go last, so that a scrub that is cut short can be repeated.
 	for _, key := range keys {
@@ -66,7 +66,7 @@ func listRun(dir string, secretFiles []string) (logs, keys []string, failed erro
 	return logs, keys, errors.Join(failed, err)
 }
 
-func (m *Masker) scrubFile(path string, buffer []byte) (err error) {
+func scrubFile(path string, sieve *sieve, buffer []byte) (err error) {
 	source, err := os.Open(path)
 	if err != nil {
 		return err
@@ -106,7 +106,7 @@ func (m *Masker) scrubFile(path string, buffer []byte) (err error) {
 			}
 		}
 		pending = pending[:0]
-		for _, s := range m.find(buffer[:n]) {
+		for _, s := range sieve.find(buffer[:n]) {
 			if start := offset + s.start; start >= block && start < block+blockSize {
 				pending = append(pending, span{start, offset + s.end})
 			}

@@ -3,6 +3,8 @@ package redact
 import (
 	"bytes"
 	"crypto/sha256"
+	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -120,7 +122,14 @@ func BenchmarkScrubRun(b *testing.B) {
 	b.Run("sha256", func(b *testing.B) {
 		b.SetBytes(int64(len(text)))
 		for b.Loop() {
-			sha256.Sum256([]byte(read(b, path)))
+			file, err := os.Open(path)
+			if err != nil {
+				b.Fatal(err)
+			}
+			_, err = io.Copy(sha256.New(), file)
+			if err := errors.Join(err, file.Close()); err != nil {
+				b.Fatal(err)
+			}
 		}
 	})
 }
