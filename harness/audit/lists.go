@@ -70,7 +70,7 @@ func (l lists) addQA(line string) {
 }
 
 func (l lists) gone(line plan.Line) Finding {
-	if !l.present {
+	if !l.present || len(line.Entries) == 0 {
 		return Finding{}
 	}
 	test := testid.Unwrap(line.Test)

@@ -83,6 +83,11 @@ func (c *Checkout) expand(line waiver.Waiver) Line {
 		if !line.Skips(entry.ID) {
 			entry.warnf("CI matches an integration id only in full, so line %d does not skip it", line.Line)
 		}
+		for _, listed := range entry.Listed {
+			if testid.Unwrap(listed.ID) != entry.ID && listingKey(listed.ID) == listingKey(entry.ID) {
+				entry.warnf("the test-db's id differs from the waiver's by _upload, so CI does not skip it there")
+			}
+		}
 	}
 	return expanded
 }

@@ -1,7 +1,6 @@
 package waiver
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -79,14 +78,20 @@ func whyInert(waiver Waiver, text string) string {
 	return ""
 }
 
-var bugReference = regexp.MustCompile(`(?i)(?:\b(?:nv)?bugs?[ /:#-]*|https?://\S*?(?:/|\bid=))(\d+)(?:$|[\s,;)?&#]|[/.](?:$|\s))|^#?(\d+)$`)
+// bugReferences go from the surest form to the loosest.
+var bugReferences = []*regexp.Regexp{
+	regexp.MustCompile(`(?i)\b(?:nv)?bugs?[ /:#-]*(\d+)\b`),
+	regexp.MustCompile(`(?i)https?://[^\s/]+\S*?(?:/|\bid=)(\d+)(?:$|[\s,;)?&#]|[/.](?:$|\s))`),
+	regexp.MustCompile(`^#?(\d+)$`),
+}
 
-// BugNumber returns the number of the first bug that text names, whether by a
-// URL that ends in it, as "nvbug 123" or bare; or "".
+// BugNumber returns the number of the bug that text names, whether as "nvbug
+// 123", by a URL that ends in it, or bare; or "". Of several it is the first.
 func BugNumber(text string) string {
-	match := bugReference.FindStringSubmatch(strings.TrimSpace(text))
-	if match == nil {
-		return ""
+	for _, reference := range bugReferences {
+		if match := reference.FindStringSubmatch(strings.TrimSpace(text)); match != nil {
+			return match[1]
+		}
 	}
-	return cmp.Or(match[1], match[2])
+	return ""
 }
