@@ -50,8 +50,12 @@ func headroomWarning(passes []record.Run, lowHeadroom float64) string {
 	}
 	// Rounded down, so that a figure under the threshold never prints as equal to it.
 	percent := math.Floor(*tightest.Host.Headroom*1000) / 10
-	return fmt.Sprintf("host memory headroom fell to %.1f%% on %s, with the workload's peak at %s; it was under %.3g%% in %d of %d passing runs",
-		percent, tightest.Name, size(peakOf(tightest.Host)), lowHeadroom*100, low, len(passes))
+	where := tightest.Name
+	if peak := tightest.Host.Peak; peak != nil {
+		where += ", with the workload's peak at " + size(*peak)
+	}
+	return fmt.Sprintf("host memory headroom fell to %.1f%% on %s; it was under %.3g%% in %d of %d passing runs",
+		percent, where, lowHeadroom*100, low, len(passes))
 }
 
 func climbWarning(passes []record.Run) string {
@@ -66,8 +70,8 @@ func climbWarning(passes []record.Run) string {
 		if peak == 0 {
 			continue
 		}
-		// A step of under 1% is level.
-		if n := len(rising); n > 0 && peak <= rising[n-1]+rising[n-1]/100 {
+		// A step of under 0.5% is level.
+		if n := len(rising); n > 0 && peak <= rising[n-1]+rising[n-1]/200 {
 			rising = rising[:0]
 		}
 		rising = append(rising, peak)

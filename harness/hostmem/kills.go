@@ -14,8 +14,13 @@ func (m *Monitor) noteKill(k kill, moment Moment) {
 		m.summary.Kills = append(m.summary.Kills, record.OOMKill{Evidence: k.evidence, Phase: moment.Phase})
 	}
 	held := max(m.workload, k.victim.held)
+	sharedAndShort := func(p *pool) bool { return !p.Own && (p.UsedPeak >= p.Size-p.Size/10 || !p.shortAt.IsZero()) }
 	for _, p := range m.pools {
 		ranOut := moment.Time.Sub(p.shortAt) <= m.witness.window()
+		// Some kernels count only the first time that a version 1 limit is reached.
+		if p.Own && !p.group.v2 && !p.shortAt.IsZero() && !slices.ContainsFunc(m.pools, sharedAndShort) {
+			ranOut = true
+		}
 		if k.victim.placed {
 			ranOut = p.Path == k.victim.full || (p.Own && within(k.victim.full, p.Path))
 		}

@@ -139,6 +139,12 @@ func (e Environment) Get(name string) string {
 // Arguments returns a process's command line.
 func Arguments(pid int) []string { return nulSeparated(procText(pid, "cmdline")) }
 
+// Program is the path of a process's executable, or empty.
+func Program(pid int) string {
+	program, _ := os.Readlink(procPath(pid, "exe"))
+	return program
+}
+
 func nulSeparated(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == 0 })
 }
@@ -173,4 +179,10 @@ func WaitChannels(pid int) map[string]int {
 		channels[channel]++
 	}
 	return channels
+}
+
+// Alive reports whether the process still runs.
+func (p Process) Alive() bool {
+	now, found := readProcess(p.PID)
+	return found && now.Start == p.Start && !now.Exited()
 }

@@ -21,7 +21,7 @@ var shellVariable = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*=`)
 
 // spawn starts the first process, and reports its PID to started at once.
 func spawn(command Command, started func(pid int)) (*os.Process, error) {
-	program, err := findProgram(command)
+	program, err := FindProgram(command.Args[0], command.Dir, command.Env)
 	if err != nil {
 		return nil, err
 	}
@@ -84,10 +84,10 @@ func gatedArgs(program string, command Command) []string {
 	return append(append(args, program), command.Args[1:]...)
 }
 
-// findProgram looks where the workload's own shell would: in its PATH and from
-// its folder, which exec.LookPath does not know.
-func findProgram(command Command) (string, error) {
-	dir, err := filepath.Abs(command.Dir)
+// FindProgram looks where a workload's own shell would: in the PATH of env and
+// from dir, which exec.LookPath does not know.
+func FindProgram(name, dir string, env Environment) (string, error) {
+	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return "", err
 	}
@@ -100,7 +100,6 @@ func findProgram(command Command) (string, error) {
 		}
 		return dir + "/" + path
 	}
-	name := command.Args[0]
 	if strings.Contains(name, "/") {
 		program, err := exec.LookPath(fromDir(name))
 		if errors.Is(err, fs.ErrNotExist) {
@@ -108,7 +107,7 @@ func findProgram(command Command) (string, error) {
 		}
 		return program, errors.Unwrap(err)
 	}
-	search := Environment(command.Env).Get("PATH")
+	search := env.Get("PATH")
 	if search == "" {
 		search = "/usr/local/bin:/usr/bin:/bin"
 	}

@@ -5,6 +5,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -86,10 +88,11 @@ func newTree() *Tree {
 }
 
 // Find follows the processes that belongs accepts, with their descendants. The
-// caller's own process, its ancestors and its children are never among them.
+// caller's own process, its ancestors and its helpers are never among them.
 func Find(belongs func(pid int) bool) *Tree {
 	tree := newTree()
 	self := os.Getpid()
+	session, _ := unix.Getsid(0)
 	own := map[int]bool{}
 	for pid := self; pid > 0 && !own[pid]; {
 		own[pid] = true
@@ -101,7 +104,7 @@ func Find(belongs func(pid int) bool) *Tree {
 		refused := refusedOnce[p.PID]
 		delete(refusedOnce, p.PID)
 		switch {
-		case own[p.PID] || p.Parent == self:
+		case own[p.PID] || (p.Parent == self && p.session == session):
 			return unrelated
 		case belongs(p.PID):
 			return related

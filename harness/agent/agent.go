@@ -1,0 +1,71 @@
+// Package agent supervises one run on one host: it launches the workload, holds
+// it to its limits, streams samples to the run's folder and leaves no process
+// behind.
+//
+// On Slurm the workload is not the agent's child. Watch then runs on every
+// node, and whoever owns the run feeds FollowSamples to a hang.Detector, and
+// calls RequestSnapshots and LogSizes before it ends a run that is stuck.
+package agent
+
+import (
+	"sync"
+	"time"
+
+	"github.com/unwaive/unwaive/harness/logscan"
+	"github.com/unwaive/unwaive/harness/proctree"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/nvml"
+)
+
+// Agent serves the runs of a batch.
+type Agent struct {
+	gpus *nvml.Monitor
+	logs *logscan.Scanner
+
+	mutex sync.Mutex
+	// survivors are processes of earlier runs that would not die.
+	survivors []proctree.Process
+}
+
+// New returns an agent. Only Supervise needs logs.
+func New(gpus *nvml.Monitor, logs *logscan.Scanner) *Agent { return &Agent{gpus: gpus, logs: logs} }
+
+// Spec describes a run to supervise.
+type Spec struct {
+	RunDir  string
+	Command []string
+	Dir     string
+	// Env is the workload's complete environment.
+	Env    []string
+	Limits Limits
+	// Progress, if set, is called with each sample that it is ready for. It runs
+	// on a goroutine of its own, and never after Supervise has returned.
+	Progress func(Status)
+}
+
+// Limits bound a run. A zero Timeout, HangTimeout or Memory is no limit.
+type Limits struct {
+	Timeout, HangTimeout time.Duration
+	// KillGrace is the time between SIGTERM and SIGKILL.
+	KillGrace      time.Duration
+	SampleInterval time.Duration
+	// Memory is in bytes.
+	Memory uint64
+}
+
+// Status is the state of a run in progress.
+type Status struct {
+	Elapsed         time.Duration
+	Phase, LastLine string
+	Sample          record.Sample
+}
+
+// Result is how a supervised run ended.
+type Result struct {
+	// Exit is nil if the workload was never started, or would not die.
+	Exit *record.Exit
+	// Stop is set if the supervisor ended the run.
+	Stop     *record.Stop
+	Node     record.Node
+	Warnings []string
+}

@@ -1,0 +1,104 @@
+package agent
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/sys/unix"
+
+	"github.com/unwaive/unwaive/harness/record"
+)
+
+const (
+	// fullDisk is the free space below which a workload's writes may be failing.
+	fullDisk = 64 << 10
+	// floodNotice is how long before the disk would fill that a flood is ended.
+	floodNotice = 3 * time.Second
+)
+
+// output watches the workload's output file, and the disk under it. The workload
+// writes there directly, and often ignores a write that fails.
+type output struct {
+	file    *os.File
+	size    uint64
+	checked time.Time
+	// partials counts the checks at which it grew since a line was last
+	// finished, the latest to partialSize.
+	partials    int
+	partialSize uint64
+	// other is the I/O so far that was not the writing of this file.
+	other uint64
+}
+
+// free is false for a file system that does not report its size.
+func (o *output) free() (uint64, bool) {
+	var disk unix.Statfs_t
+	if unix.Fstatfs(int(o.file.Fd()), &disk) != nil || disk.Blocks == 0 {
+		return 0, false
+	}
+	blocks := disk.Bavail
+	if os.Geteuid() == 0 {
+		blocks = disk.Bfree
+	}
+	return blocks * uint64(disk.Bsize), true
+}
+
+// check returns a finding for a flood that is about to fill the disk, so that it
+// ends while the run can still be recorded, and an error if the disk is full.
+func (o *output) check(now time.Time) (*record.Finding, error) {
+	before, since := o.size, o.checked
+	if info, err := o.file.Stat(); err == nil {
+		o.size, o.checked = uint64(info.Size()), now
+	}
+	free, known := o.free()
+	if !known {
+		return nil, nil
+	}
+	rate := float64(o.size-min(before, o.size)) / now.Sub(since).Seconds()
+	// Only a log that has taken most of the room there was is the workload's fault.
+	if free >= fullDisk && o.size > free && rate*floodNotice.Seconds() > float64(free) {
+		text := fmt.Sprintf("the output had reached %s and grew by %s a second, with %s of the disk left",
+			humanize.IBytes(o.size), humanize.IBytes(uint64(rate)), humanize.IBytes(free))
+		return &record.Finding{
+			Outcome: record.Unknown, Signature: "its output was about to fill the disk",
+			Evidence: []record.Evidence{{File: record.OutputLog, Text: text}},
+		}, nil
+	}
+	return nil, o.errIfFull(free)
+}
+
+// complete fails if lines may have been lost, since a failure may be among them.
+func (o *output) complete() error {
+	if free, known := o.free(); known {
+		return o.errIfFull(free)
+	}
+	return nil
+}
+
+func (o *output) errIfFull(free uint64) error {
+	if free >= fullDisk {
+		return nil
+	}
+	return fmt.Errorf("cannot record the run: %s: %w; free some, or put the ledger elsewhere with --ledger", o.file.Name(), unix.ENOSPC)
+}
+
+// discount takes the output's own bytes from a count of the workload's I/O.
+func (o *output) discount(io uint64) uint64 {
+	o.other = max(o.other, io-min(io, o.size))
+	return o.other
+}
+
+// lineGrows reports an unfinished line that keeps getting longer, such as a row
+// of dots. Growing once is not enough: that may be half a heartbeat.
+func (o *output) lineGrows(finished bool) bool {
+	grew := o.size > o.partialSize
+	o.partialSize = o.size
+	if finished {
+		o.partials = 0
+	} else if grew {
+		o.partials++
+	}
+	return grew && o.partials > 1
+}

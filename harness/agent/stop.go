@@ -1,0 +1,143 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/unwaive/unwaive/harness/logscan"
+	"github.com/unwaive/unwaive/harness/proctree"
+	"github.com/unwaive/unwaive/harness/record"
+)
+
+const (
+	// lingering is how long processes may outlive the first one unremarked, as a
+	// tee does while it writes the last lines.
+	lingering    = 250 * time.Millisecond
+	maxLeftovers = 32
+)
+
+func cancelled(ctx context.Context) *record.Finding {
+	text := "the run was interrupted"
+	if cause := context.Cause(ctx); cause != context.Canceled { //nolint:errorlint // a signal's cause wraps this one
+		text += ": " + cause.Error()
+	}
+	return &record.Finding{Outcome: record.Cancelled, Signature: "interrupted", Evidence: []record.Evidence{{Text: text}}}
+}
+
+func timedOut(limit time.Duration, logs logscan.Progress) *record.Finding {
+	finding := &record.Finding{
+		Outcome: record.Timeout, Signature: "time limit reached",
+		Evidence: []record.Evidence{{Text: fmt.Sprintf("still running at its time limit of %s", limit)}},
+	}
+	if logs.Phase != "" {
+		finding.Signature += " during " + logs.Phase
+	}
+	if logs.LastLine != "" {
+		finding.Evidence = append(finding.Evidence, record.Evidence{Text: "last line: " + logs.LastLine})
+	}
+	return finding
+}
+
+func stop(runDir string, reason *record.Finding) *record.Stop {
+	return &record.Stop{Finding: *reason, At: time.Now(), LogSizes: LogSizes(runDir)}
+}
+
+// LogSizes measures every log in a run's folder, for record.Stop.
+func LogSizes(runDir string) map[string]int64 {
+	sizes := map[string]int64{}
+	_ = fs.WalkDir(os.DirFS(runDir), ".", func(name string, entry fs.DirEntry, _ error) error {
+		switch {
+		case entry == nil:
+		case record.Bookkeeping(name) && entry.IsDir():
+			return fs.SkipDir
+		case !record.Bookkeeping(name) && entry.Type().IsRegular():
+			if info, err := entry.Info(); err == nil {
+				sizes[name] = info.Size()
+			}
+		}
+		return nil
+	})
+	return sizes
+}
+
+// clearUp ends whatever still runs, and returns the processes that would not die.
+func (s *supervision) clearUp() []proctree.Process {
+	grace := s.spec.Limits.KillGrace
+	switch stopped := s.result.Stop; {
+	case s.memory.Exceeded():
+		grace = 0
+	case stopped != nil && (stopped.Outcome == record.Hang || stopped.Outcome == record.Timeout):
+		s.snapshot(stopped)
+	case s.workload.Ending().Exit != nil:
+		s.noteLeftovers()
+	}
+	s.signalled = !s.workload.Settle(0)
+	survivors := s.workload.Terminate(grace)
+	s.result.Exit = s.workload.Ending().Exit
+	if len(survivors) > 0 {
+		s.warn("processes that SIGKILL did not end: %s", names(survivors))
+	}
+	return survivors
+}
+
+func (s *supervision) snapshot(stopped *record.Stop) {
+	if err := s.saveSnapshot(s.workload.Measure().Processes, s.spec.Env); err != nil {
+		s.warn("the state of the stuck processes was not saved: %v", err)
+		return
+	}
+	stopped.Evidence = append(stopped.Evidence, snapshotEvidence(s.node.Snapshot))
+	// What was logged while the snapshot was taken still came before any signal.
+	stopped.LogSizes = LogSizes(s.spec.RunDir)
+}
+
+func (s *supervision) noteLeftovers() {
+	// The first process's status is evidence only until the supervisor sends signals.
+	s.observe(s.moment())
+	if s.workload.Settle(lingering) {
+		return
+	}
+	left := s.workload.Measure().Processes
+	for _, p := range left[:min(len(left), maxLeftovers)] {
+		s.node.Leftovers = append(s.node.Leftovers, record.Process{PID: p.PID, Name: p.Name, Bytes: p.Held()})
+	}
+	if len(left) > 0 {
+		s.warn("processes that outlived the workload, and were ended: %s", names(left))
+	}
+}
+
+func names(processes []proctree.Process) string {
+	const shown = 5
+	var named []string
+	for _, p := range processes[:min(len(processes), shown)] {
+		named = append(named, fmt.Sprintf("%s[%d]", p.Name, p.PID))
+	}
+	if len(processes) > shown {
+		named = append(named, fmt.Sprintf("and %d more", len(processes)-shown))
+	}
+	return strings.Join(named, ", ")
+}
+
+func (a *Agent) keepSurvivors(survivors []proctree.Process) {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	a.survivors = append(a.survivors, survivors...)
+}
+
+// checkSurvivors refuses to run beside an earlier run's processes, which may
+// hold its GPUs and would make the next failure meaningless.
+func (a *Agent) checkSurvivors() error {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	a.survivors = slices.DeleteFunc(a.survivors, func(p proctree.Process) bool { return !p.Alive() })
+	if len(a.survivors) == 0 {
+		return nil
+	}
+	return errors.New("processes of the previous run cannot be killed: " + names(a.survivors) +
+		"; they run as another user or are stuck in the kernel, so end them or use another node")
+}

@@ -1,0 +1,162 @@
+package hostmem
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/unwaive/unwaive/harness/proctree"
+	"github.com/unwaive/unwaive/harness/record"
+)
+
+func wantKills(t *testing.T, got record.HostMemory, source string) {
+	t.Helper()
+	switch {
+	case source == "" && (len(got.Kills) > 0 || got.OtherKills != 1):
+		t.Errorf("want one kill of somebody else's, got ours %+v and %d others", got.Kills, got.OtherKills)
+	case source != "" && (len(got.Kills) == 0 || !strings.HasSuffix(got.Kills[0].Evidence.File, source) || got.OtherKills != 0):
+		t.Errorf("want a kill shown by %s, got ours %+v and %d others", source, got.Kills, got.OtherKills)
+	}
+}
+
+func killsSource(v2 bool) string {
+	if v2 {
+		return "memory.events"
+	}
+	return "memory.oom_control"
+}
+
+func TestAKillInAJobsStepOutlivesTheStep(t *testing.T) {
+	bothVersions(t, func(t *testing.T, v2 bool) {
+		m := newMachine(t, v2, "/job_7/step_1/task_0")
+		m.cgroup("/job_7", cgroupState{limit: 40, kills: 2})
+		m.begin(Options{Job: true})
+		if got := m.observe(Moment{}, process(101, 1)); len(got.Kills) > 0 {
+			t.Fatalf("kills from before the run count: %+v", got.Kills)
+		}
+		m.hostKills(8)
+		m.cgroup("/job_7/step_0", cgroupState{limit: 30, kills: 1, shortages: 1})
+		if v2 {
+			m.cgroup("/job_7", cgroupState{limit: 40, kills: 3, shortages: 1})
+		}
+		m.observe(Moment{Phase: "warm-up"})
+		m.remove("/sys/fs/cgroup/job_7/step_0")
+		got := m.observe(Moment{})
+		wantKills(t, got, killsSource(v2))
+		if len(got.Kills) != 1 || got.Kills[0].Phase != "warm-up" || !got.Pools[1].RanOut || got.Pools[0].RanOut {
+			t.Errorf("kills %+v, pools %+v", got.Kills, got.Pools)
+		}
+	})
+}
+
+func TestAKillInASharedCgroupNeedsADeathInTheRun(t *testing.T) {
+	small, large := process(101, 1), process(102, 30)
+	spike := ended(0, "")
+	spike.Ending.MaxResident = 35 * gib
+	for name, c := range map[string]struct {
+		before, after []proctree.Process
+		delay         int
+		end           Moment
+		ours          bool
+	}{
+		"the workload dies of SIGKILL":     {end: ended(137, "SIGKILL"), ours: true},
+		"its shell reports 137":            {end: ended(137, ""), delay: 1, ours: true},
+		"an orphan dies of SIGKILL":        {end: Moment{Usage: proctree.Usage{KilledOrphans: 1}}, ours: true},
+		"a large rank disappears":          {before: []proctree.Process{small, large}, after: []proctree.Process{small}, end: ended(0, ""), ours: true},
+		"a rank grew and died unseen":      {before: []proctree.Process{small}, end: spike, ours: true},
+		"a small process ends":             {before: []proctree.Process{small, large}, after: []proctree.Process{large}},
+		"the workload fails otherwise":     {end: ended(1, "")},
+		"SIGKILL comes much later":         {end: ended(137, "SIGKILL"), delay: 10},
+		"a large rank ends well, later on": {before: []proctree.Process{large}, after: []proctree.Process{large}, delay: 30, end: ended(0, "")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bothVersions(t, func(t *testing.T, v2 bool) {
+				m := newMachine(t, v2, "/pod")
+				m.remove("/dev/kmsg")
+				m.cgroup("/pod", cgroupState{limit: 40})
+				m.begin(Options{})
+				m.observe(Moment{}, c.before...)
+				m.hostKills(8)
+				m.cgroup("/pod", cgroupState{limit: 40, kills: 1, shortages: 1})
+				for range c.delay {
+					m.observe(Moment{}, c.after...)
+				}
+				last := c.after
+				if c.end.Ending.Exit != nil {
+					last = nil
+				}
+				source := ""
+				if c.ours {
+					source = killsSource(v2)
+				}
+				wantKills(t, m.observe(c.end, last...), source)
+			})
+		})
+	}
+}
+
+func TestAKillInAnotherCgroupIsNotOursEvenBesideSIGKILL(t *testing.T) {
+	bothVersions(t, func(t *testing.T, v2 bool) {
+		m := newMachine(t, v2, "/ours")
+		m.cgroup("/ours", cgroupState{})
+		m.begin(Options{})
+		m.host(100, 1)
+		m.hostKills(8)
+		m.logKill(500, "oom_memcg=/theirs", "/theirs", 9)
+		wantKills(t, m.observe(ended(137, "SIGKILL")), "")
+	})
+}
+
+func TestTheHostsCounterNeedsAShortHost(t *testing.T) {
+	for available, source := range map[uint64]string{1: "/proc/vmstat", 60: ""} {
+		m := newMachine(t, true, "/")
+		m.remove("/dev/kmsg")
+		m.begin(Options{})
+		m.host(100, available)
+		m.observe(Moment{}, process(firstPID, 1))
+		m.host(100, 60)
+		m.hostKills(8)
+		wantKills(t, m.observe(ended(137, "SIGKILL")), source)
+	}
+}
+
+func TestTheKernelsLogSettlesWhoDied(t *testing.T) {
+	for name, c := range map[string]struct {
+		victim int
+		end    Moment
+		source string
+	}{
+		"a rank, though the run exits 0":         {101, ended(0, ""), kernelLogPath},
+		"a neighbour, though the run is killed":  {strangerPID, ended(137, ""), ""},
+		"not the first process, which is killed": {500, ended(137, "SIGKILL"), ""},
+		"a child never seen, as its shell says":  {500, ended(137, ""), "memory.events"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t, true, "/session")
+			m.cgroup("/session", cgroupState{})
+			m.begin(Options{})
+			m.observe(Moment{}, process(101, 1))
+			m.hostKills(8)
+			m.cgroup("/session", cgroupState{kills: 1})
+			m.logKill(c.victim, "global_oom", "/session", 90)
+			got := m.observe(c.end)
+			wantKills(t, got, c.source)
+			if c.source != "" && (*got.Peak != 90*gib || got.Largest[0] != (record.Process{PID: c.victim, Name: "python3", Bytes: 90 * gib}) || !got.Pools[0].RanOut) {
+				t.Errorf("peak %d, largest %v, pools %+v", *got.Peak, got.Largest, got.Pools)
+			}
+		})
+	}
+}
+
+func TestKernelLogLines(t *testing.T) {
+	for line, want := range map[string]uint64{
+		"3,9,9,-;Killed process 7 (a (b) c) total-vm:90kB, anon-rss:8kB, file-rss:1kB":                                       8 << 10,
+		"3,9,9,-;Killed process 7 (a), UID 5, total-vm:90kB, anon-rss:8kB, file-rss:1kB, shmem-rss:2kB":                      10 << 10,
+		"11,9,9,-;Out of memory: Killed process 7 (written by a program) total-vm:90kB, anon-rss:8kB, file-rss:1kB":          0,
+		"6,9,9,-;oom_reaper: reaped process 7 (a), now anon-rss:0kB, file-rss:0kB, shmem-rss:0kB":                            0,
+		"3,9,9,-;Memory cgroup out of memory: Killed process 7 (a) total-vm:90kB, anon-rss:8kB, file-rss:1kB, shmem-rss:0kB": 8 << 10,
+	} {
+		if v, found := new(kernelLog).parse(line); found != (want > 0) || v.held != want {
+			t.Errorf("%q: found %v, holding %d", line, found, v.held)
+		}
+	}
+}
