@@ -1,0 +1,133 @@
+package rootcause
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/unwaive/unwaive/harness/gitrepo"
+	"github.com/unwaive/unwaive/harness/logscan"
+	"github.com/unwaive/unwaive/harness/record"
+)
+
+// check holds a fix against one case, and adds its warnings and notes to cause.
+func (e *Examiner) check(s *subject, fix record.Fix, cause *record.RootCause) record.CheckedFix {
+	checked := record.CheckedFix{Fix: fix}
+	if fix.Commit != "" {
+		e.checkCommit(s, &checked, cause)
+	}
+	e.checkLaterFailures(s, &checked, cause)
+	// An unreadable record could be the one that withdraws this fix.
+	checked.Verified = isTrue(checked.InTested) && !isFalse(checked.AfterWaiver) && len(checked.Recurred) == 0 && len(e.damage) == 0
+	return checked
+}
+
+func (e *Examiner) checkCommit(s *subject, checked *record.CheckedFix, cause *record.RootCause) {
+	name := "fix " + gitrepo.Short(checked.Commit)
+	if s.tested == "" {
+		cause.Notes = append(cause.Notes, "no tested commit is on record, so "+name+" cannot be looked for in it")
+	} else if in, err := e.Past.Contains(s.tested, checked.Commit); err != nil {
+		cause.Notes = append(cause.Notes, fmt.Sprintf("git cannot say whether %s was tested: %v", name, err))
+	} else if checked.InTested = &in; !in {
+		cause.Warnings = append(cause.Warnings, fmt.Sprintf("%s is not in the tested commit %s", name, gitrepo.Short(s.tested)))
+	}
+	if s.age == nil {
+		if len(s.waivers) > 0 {
+			cause.Notes = append(cause.Notes, "git does not show when the waiver was added, so "+name+" may be older than it")
+		}
+		return
+	}
+	if older, err := e.Past.Contains(s.age.Commit, checked.Commit); err == nil {
+		checked.AfterWaiver = new(!older)
+		if older {
+			cause.Warnings = append(cause.Warnings, fmt.Sprintf("%s was already there when the waiver was added in %s", name, gitrepo.Short(s.age.Commit)))
+		}
+	}
+}
+
+// checkLaterFailures tells the fixed fault's return from another fault. Without
+// a recorded signature, the fixed fault is whatever failed before the fix.
+func (e *Examiner) checkLaterFailures(s *subject, checked *record.CheckedFix, cause *record.RootCause) {
+	fixed := map[string]bool{}
+	later := map[string][]string{}
+	var signatures []string
+	for _, run := range s.runs {
+		if run.Outcome == record.Pass {
+			continue
+		}
+		switch after, known := e.hadFix(run, checked.Fix); {
+		case !known:
+		case !after:
+			fixed[run.Signature] = true
+		case !isControl(run):
+			if later[run.Signature] == nil {
+				signatures = append(signatures, run.Signature)
+			}
+			later[run.Signature] = append(later[run.Signature], run.RunID)
+		}
+	}
+	for _, signature := range signatures {
+		ids := later[signature]
+		runs := fmt.Sprintf("%d× since the fix, last in run %s", len(ids), ids[len(ids)-1])
+		switch {
+		case checked.Signature == "" && len(fixed) == 0:
+			cause.Warnings = append(cause.Warnings, fmt.Sprintf("it failed %s, and the fixed failure's signature is not on record (`unwaive fix --signature`): %s", runs, signature))
+			checked.Recurred = append(checked.Recurred, ids...)
+		case checked.Signature == "" && fixed[signature], checked.Signature != "" && sameFault(checked.Signature, signature):
+			cause.Warnings = append(cause.Warnings, fmt.Sprintf("the same signature failed %s: %s", runs, signature))
+			checked.Recurred = append(checked.Recurred, ids...)
+		default:
+			cause.Notes = append(cause.Notes, fmt.Sprintf("another fault, with a different signature, failed %s: %s", runs, signature))
+		}
+	}
+}
+
+// hadFix goes by what a run tested, not by when; only a note goes by the clock.
+func (e *Examiner) hadFix(run *record.Run, fix record.Fix) (had, known bool) {
+	if fix.Commit == "" {
+		return run.Started.After(fix.At), true
+	}
+	had, err := e.Past.Contains(run.Commit, fix.Commit)
+	return had, err == nil
+}
+
+// sameFault takes a signature, a part of one, or the log line that it came from.
+func sameFault(recorded, signature string) bool {
+	return slices.ContainsFunc([]string{recorded, logscan.Signature(recorded)}, func(part string) bool {
+		return part != "" && strings.Contains(strings.ToLower(signature), strings.ToLower(part))
+	})
+}
+
+func summarise(fix record.CheckedFix) string {
+	var parts []string
+	if fix.Commit != "" {
+		parts = append(parts, strings.TrimSpace("commit "+gitrepo.Short(fix.Commit)+" "+fix.Subject))
+	}
+	if fix.Note != "" {
+		parts = append(parts, fix.Note)
+	}
+	var standing []string
+	for _, remark := range []struct {
+		applies bool
+		text    string
+	}{
+		{fix.Verified, "in the tested commit"},
+		{fix.Verified && isTrue(fix.AfterWaiver), "after the waiver"},
+		{isFalse(fix.InTested), "not in the tested commit"},
+		{isFalse(fix.AfterWaiver), "older than the waiver"},
+		{len(fix.Recurred) > 0, "failed again since"},
+		{fix.Commit != "" && fix.InTested == nil, "not checked"},
+		{fix.Proof != "", fix.Proof},
+	} {
+		if remark.applies {
+			standing = append(standing, remark.text)
+		}
+	}
+	if len(standing) == 0 {
+		return strings.Join(parts, ": ")
+	}
+	return fmt.Sprintf("%s (%s)", strings.Join(parts, ": "), strings.Join(standing, ", "))
+}
+
+func isTrue(answer *bool) bool  { return answer != nil && *answer }
+func isFalse(answer *bool) bool { return answer != nil && !*answer }
