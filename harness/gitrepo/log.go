@@ -84,7 +84,10 @@ func readLog(dir string, args ...string) ([]Commit, error) {
 	return commits, nil
 }
 
-// Short abbreviates a hash for people.
-func Short(hash string) string {
-	return hash[:min(len(hash), 10)]
+// Short abbreviates a full hash, and leaves any other name alone.
+func Short(commit string) string {
+	if len(commit) >= 40 {
+		return commit[:10]
+	}
+	return commit
 }

@@ -51,6 +51,10 @@ type Result struct {
 	Plan       record.Plan `json:"plan"`
 	Signatures []Group     `json:"signatures,omitempty"`
 	Warnings   []string    `json:"warnings,omitempty"`
+	// RootCause and WaiverAge take git, so package evidence fills them in.
+	// WaiverAge is nil when git does not show it.
+	RootCause record.RootCause  `json:"root_cause"`
+	WaiverAge *record.WaiverAge `json:"waiver_age"`
 	// Runs are the series' finished reruns, void ones too; History is every other
 	// finished run. Both go from oldest to newest.
 	Runs    []Run           `json:"runs"`
