@@ -37,6 +37,9 @@ Exit status: 0 good, 1 a negative answer, 2 could not do the job.`,
 		newInitCommand,
 		newInspectCommand,
 		newListCommand,
+		newReportCommand,
+		newRunCommand,
+		newVoidCommand,
 	} {
 		root.AddCommand(newCommand(shared))
 	}

@@ -1,0 +1,135 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/jedib0t/go-pretty/v6/text"
+
+	"github.com/unwaive/unwaive/harness/agent"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/redact"
+	"github.com/unwaive/unwaive/harness/target"
+	"github.com/unwaive/unwaive/harness/terminal"
+)
+
+// plainInterval spaces the signs of life in a CI log, which cannot be redrawn.
+const plainInterval = 5 * time.Minute
+
+// progress shows a batch as it runs: a line for each run, and on a terminal a
+// last line that is redrawn.
+type progress struct {
+	out    io.Writer
+	style  terminal.Style
+	masker *redact.Masker
+
+	mu       sync.Mutex
+	current  record.Case
+	label    string
+	drawn    bool
+	reported time.Duration
+}
+
+func newProgress(out io.Writer, masker *redact.Masker) *progress {
+	return &progress{out: out, style: terminal.Detect(out), masker: masker}
+}
+
+// print writes text in place of the live line.
+func (p *progress) print(words string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.drawn {
+		words = "\r\x1b[K" + words
+	}
+	p.drawn = words != "" && !strings.HasSuffix(words, "\n")
+	fmt.Fprint(p.out, words)
+}
+
+func (p *progress) Note(words string) {
+	p.print(p.style.Hanging(p.style.Paint(terminal.Caution, "note: "), terminal.Plain(words)))
+}
+
+// refusals names the cases left out when they were asked for by name, and
+// otherwise counts them by reason.
+func (p *progress) refusals(refused []target.Refusal, byName bool) {
+	var reasons []string
+	cases := map[string][]string{}
+	for _, refusal := range refused {
+		if cases[refusal.Reason] = append(cases[refusal.Reason], refusal.ID); len(cases[refusal.Reason]) == 1 {
+			reasons = append(reasons, refusal.Reason)
+		}
+	}
+	for _, reason := range reasons {
+		ids := cases[reason]
+		if !byName && len(ids) > 1 {
+			ids = []string{fmt.Sprintf("%s (and %d like it)", ids[0], len(ids)-1)}
+		}
+		for _, id := range ids {
+			p.Note("not running " + id + ": " + reason)
+		}
+	}
+}
+
+func (p *progress) Started(start record.Start, remaining int) {
+	if start.Case != p.current {
+		p.current = start.Case
+		p.print(fmt.Sprintf("%s on %s\n", p.style.Paint(terminal.Strong, terminal.Plain(start.ID)), terminal.Plain(start.Platform)))
+	}
+	p.label, p.reported = fmt.Sprintf("  run %d/%d", start.Attempt, start.Attempt+remaining-1), 0
+	if p.style.Live {
+		p.print(p.label + "  starting")
+	}
+}
+
+func (p *progress) Progress(status agent.Status) {
+	if !p.style.Live && status.Elapsed-p.reported < plainInterval {
+		return
+	}
+	p.reported = status.Elapsed
+	parts := []string{p.label, cmp.Or(status.Phase, "running"), status.Elapsed.Round(time.Second).String()}
+	if used := status.Sample.Host.Workload; used != nil {
+		parts = append(parts, "host "+humanize.IBytes(*used))
+	}
+	var gpuUsed uint64
+	for _, gpu := range status.Sample.GPUs {
+		if gpu.MemoryUsed != nil {
+			gpuUsed += *gpu.MemoryUsed
+		}
+	}
+	if gpuUsed > 0 {
+		parts = append(parts, "GPU "+humanize.IBytes(gpuUsed))
+	}
+	if !p.style.Live {
+		p.print(terminal.Plain(strings.Join(parts, "  ")) + "\n")
+		return
+	}
+	line := terminal.Plain(strings.Join(append(parts, p.masker.Text(status.LastLine)), "  "))
+	// A line that wraps could not be erased.
+	p.print(text.Snip(line, cmp.Or(p.style.Width, 80)-1, "…"))
+}
+
+func (p *progress) Finished(run record.Run) {
+	tone := terminal.Bad
+	switch {
+	case run.Outcome == record.Pass:
+		tone = terminal.Good
+	case run.Outcome.Void() || run.NodeFault():
+		tone = terminal.Caution
+	}
+	line := fmt.Sprintf("%s  %s  %s", p.label, p.style.Paint(tone, string(run.Outcome)), run.Ended.Sub(run.Started).Round(100*time.Millisecond))
+	if run.Signature == "" {
+		p.print(line + "\n")
+		return
+	}
+	p.print(p.style.Hanging(line+"  ", terminal.Plain(run.Signature)))
+}
+
+// end sets the report apart from the progress.
+func (p *progress) end() {
+	p.print("\n")
+}

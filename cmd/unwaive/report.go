@@ -1,0 +1,137 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/unwaive/unwaive/baseline"
+	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/evidence"
+	"github.com/unwaive/unwaive/harness/report"
+	"github.com/unwaive/unwaive/harness/terminal"
+	"github.com/unwaive/unwaive/harness/verdict"
+)
+
+// selectionFlags pick cases from the ledger.
+type selectionFlags struct{ evidence.Selection }
+
+func (s *selectionFlags) register(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&s.Bugs, "bug", nil, "only cases waived for this `BUG`")
+	flags.StringVar(&s.Platform, "platform", "", "only cases on this platform, by `NAME`")
+	flags.StringVar(&s.Batch, "batch", "", "only what ran in the batch with this `ID`")
+}
+
+func (s *selectionFlags) selection(config configs.Config, patterns []string) evidence.Selection {
+	selection := s.Selection
+	selection.Patterns = patterns
+	// A ledger can hold platforms that this config does not know.
+	if canonical, err := config.Platforms.Canonical(s.Platform); err == nil {
+		selection.Platform = canonical
+	}
+	return selection
+}
+
+type reportFlags struct {
+	judgeFlags
+	selectionFlags
+	format  string
+	regate  bool
+	verbose bool
+}
+
+func newReportCommand(shared *sharedFlags) *cobra.Command {
+	flags := &reportFlags{}
+	cmd := &cobra.Command{
+		Use:   "report [PATTERN...]",
+		Short: "Show the verdicts in the ledger, with their evidence",
+		Long: `Report judges the runs in the ledger. With a pattern it also lists each run and
+the gate's arithmetic. --baseline and --regate evaluate the gate again, without
+rerunning anything.
+
+Exit status: 0 when every case has recovered, 1 when one has not, 2 on trouble.`,
+		Example: `  unwaive report
+  unwaive report gemma4 --platform H100
+  unwaive report --baseline history.jsonl --json`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			config, err := shared.settings(cmd)
+			if err != nil {
+				return err
+			}
+			if flags.format != "text" && flags.format != "json" {
+				return fmt.Errorf("--format is text or json, not %q", flags.format)
+			}
+			document, err := flags.build(cmd, config, args)
+			if err != nil {
+				return err
+			}
+			asJSON := shared.json || flags.format == "json"
+			return cmp.Or(printReport(cmd.OutOrStdout(), document, asJSON, flags.verbose || len(args) > 0), answer(document))
+		},
+	}
+	flags.judgeFlags.register(cmd.Flags())
+	flags.selectionFlags.register(cmd.Flags())
+	cmd.Flags().StringVar(&flags.format, "format", "text", "text or json")
+	cmd.Flags().BoolVar(&flags.regate, "regate", false, "look the baselines up again in the configured store")
+	cmd.Flags().BoolVarP(&flags.verbose, "verbose", "v", false, "list each run and the gate's arithmetic")
+	return cmd
+}
+
+func (r *reportFlags) build(cmd *cobra.Command, config configs.Config, patterns []string) (*report.Document, error) {
+	if err := r.apply(cmd.Flags(), &config); err != nil {
+		return nil, err
+	}
+	source, err := evidence.Open(config)
+	if err != nil {
+		return nil, err
+	}
+	cases, err := source.Select(r.selection(config, patterns))
+	if err != nil {
+		return nil, err
+	}
+	if r.regate || r.baseline != "" {
+		if err := regate(cmd, source, cases); err != nil {
+			return nil, err
+		}
+	}
+	document := &report.Document{}
+	for _, current := range cases {
+		document.Cases = append(document.Cases, source.Judge(current))
+	}
+	return document, nil
+}
+
+func regate(cmd *cobra.Command, source *evidence.Source, cases []*verdict.Evidence) error {
+	if source.Config.Baseline.Source == "" {
+		return errors.New("--regate needs a store: give --baseline URL|FILE, or set baseline.source in unwaive.yaml")
+	}
+	store, err := baseline.Open(source.Config.Baseline)
+	if err != nil {
+		return err
+	}
+	for _, current := range cases {
+		if err := source.Regate(cmd.Context(), store, current); err != nil {
+			fmt.Fprintf(cmd.ErrOrStderr(), "note: the gate is shown but not saved: %v\n", err)
+		}
+	}
+	return nil
+}
+
+func printReport(out io.Writer, document *report.Document, asJSON, verbose bool) error {
+	if asJSON {
+		return printJSON(out, document)
+	}
+	return report.Text(out, terminal.Detect(out), document, verbose)
+}
+
+// answer turns a report into the command's exit status.
+func answer(document *report.Document) error {
+	if document.AllRecovered() {
+		return nil
+	}
+	return errNegative
+}

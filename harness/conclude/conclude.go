@@ -1,0 +1,128 @@
+// Package conclude reads the folder of a run that has ended and makes its record.
+package conclude
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/agent"
+	"github.com/unwaive/unwaive/harness/blame"
+	"github.com/unwaive/unwaive/harness/logscan"
+	"github.com/unwaive/unwaive/harness/outcome"
+	"github.com/unwaive/unwaive/harness/proctree"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/redact"
+)
+
+// Reader concludes runs.
+type Reader struct {
+	Logs   *logscan.Scanner
+	Masker *redact.Masker
+	config configs.Config
+}
+
+// NewReader returns a reader that masks the secrets in this process's environment.
+func NewReader(config configs.Config) (*Reader, error) {
+	logs, err := logscan.New(config.Logs)
+	if err != nil {
+		return nil, err
+	}
+	return &Reader{Logs: logs, Masker: redact.FromEnvironment(os.Environ()), config: config}, nil
+}
+
+// Ending is what a run's folder cannot tell.
+type Ending struct {
+	At time.Time
+	// Exit is nil when nobody saw the workload end.
+	Exit *record.Exit
+	// Stop is set when the supervisor or the scheduler ended the run.
+	Stop *record.Stop
+	// Nodes, when nil, are read from the folder.
+	Nodes []record.Node
+	// ExpectJUnit says that the launcher must have left an entry for the case.
+	ExpectJUnit bool
+	// Imported says that the folder holds files from elsewhere, of any age.
+	Imported bool
+	Warnings []string
+}
+
+// Run scrubs secrets from start.Dir, reads it and decides the outcome. What
+// cannot be read never yields a pass or a void.
+func (r *Reader) Run(start record.Start, ending Ending) record.Run {
+	warnings := slices.Clone(ending.Warnings)
+	fresh := freshIn(start, ending.Imported)
+	seen := outcome.Observed{
+		Start: start, Ended: ending.At.UTC(), Exit: ending.Exit, Stop: ending.Stop, Imported: ending.Imported, Nodes: ending.Nodes,
+		CILimit: CILimit(r.config.Run, start.Plan), SetupAllowance: time.Duration(r.config.Run.SetupAllowance),
+	}
+	if err := r.Masker.ScrubRun(start.Dir, r.config.Launcher.SecretFiles); err != nil {
+		warnings = append(warnings, fmt.Sprintf("its logs may still hold secrets: %v", err))
+	}
+	var upTo map[string]int64
+	if ending.Stop != nil {
+		upTo = ending.Stop.LogSizes
+	}
+	var unreadable, err error
+	seen.Logs, unreadable = r.Logs.ScanRun(start.Dir, upTo)
+	seen.Logs.Benchmarks = slices.DeleteFunc(seen.Logs.Benchmarks, func(block record.Benchmark) bool { return !fresh.check(block.File) })
+	seen.Tests = r.readTests(start, ending, fresh)
+	if seen.Nodes == nil {
+		if seen.Nodes, err = agent.ReadNodes(start.Dir); err != nil {
+			warnings = append(warnings, fmt.Sprintf("some monitoring is missing: %v", err))
+		}
+	}
+	seen.HostOOM, seen.OOM = blame.HostOOM(seen.Nodes, seen.Logs)
+	seen.OOMKill = blame.Killed(seen.Nodes)
+
+	run := outcome.Decide(seen)
+	if unreadable != nil && (run.Outcome == record.Pass || run.Outcome == record.Skipped) {
+		run.Finding = record.Finding{Outcome: record.Unknown, Signature: "a log cannot be read", Evidence: []record.Evidence{{Text: unreadable.Error()}}}
+	}
+	if _, err := os.Stat(filepath.Join(start.Dir, record.OutputLog)); err == nil {
+		run.Log = record.OutputLog
+	}
+	run.Warnings = slices.Concat(run.Warnings, warnings, fresh.warnings())
+	r.mask(&run)
+	return run
+}
+
+// mask covers the text that does not come from a scrubbed file.
+func (r *Reader) mask(run *record.Run) {
+	run.Signature = r.Masker.Text(run.Signature)
+	for i := range run.Evidence {
+		run.Evidence[i].Text = r.Masker.Text(run.Evidence[i].Text)
+	}
+	for i := range run.Warnings {
+		run.Warnings[i] = r.Masker.Text(run.Warnings[i])
+	}
+}
+
+// CILimit is the time that CI gives a case, or 0 when no test list names it.
+func CILimit(limits configs.Run, plan record.Plan) time.Duration {
+	switch {
+	case plan.CITimeoutMinutes > 0:
+		return time.Duration(plan.CITimeoutMinutes) * time.Minute
+	case plan.PreMerge || plan.PostMerge:
+		return time.Duration(limits.CITimeout)
+	default:
+		return 0
+	}
+}
+
+// Abandoned concludes an open run of this host whose supervisor is proven dead,
+// after killing what is left of it. A Slurm job's run waits for Slurm's word.
+func (r *Reader) Abandoned(start record.Start) (record.Run, bool) {
+	if start.Job != "" || start.Cluster != "" || !proctree.Dead(start.Owner) {
+		return record.Run{}, false
+	}
+	proctree.KillStrays(start.Dir)
+	ended := start.Started
+	if log, err := os.Stat(filepath.Join(start.Dir, record.OutputLog)); err == nil && log.ModTime().After(ended) {
+		ended = log.ModTime()
+	}
+	return r.Run(start, Ending{At: ended}), true
+}

@@ -1,0 +1,91 @@
+package evidence
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/unwaive/unwaive/harness/plan"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/waiver"
+)
+
+// Selection picks cases from a ledger. An empty field picks all.
+type Selection struct {
+	Patterns []string
+	// Bugs are numbers or URLs.
+	Bugs     []string
+	Platform string
+	// Batch picks the cases that have a run in it.
+	Batch string
+}
+
+func (s Selection) apply(histories []record.History, root string) ([]record.History, error) {
+	if len(histories) == 0 {
+		return nil, fmt.Errorf("the ledger %s holds no runs; make some with `unwaive run` or `unwaive submit`, or name another with --ledger", root)
+	}
+	for _, step := range []struct {
+		what    string
+		wanted  []string
+		matches func(wanted string, history *record.History) bool
+	}{
+		{"is on platform", optional(s.Platform), func(platform string, h *record.History) bool { return strings.EqualFold(platform, h.Platform) }},
+		{"ran in batch", optional(s.Batch), func(batch string, h *record.History) bool {
+			return anyStart(h, func(start *record.Start) bool { return start.Batch == batch })
+		}},
+		{"is waived for bug", s.Bugs, waivedFor},
+		{"matches", s.Patterns, func(pattern string, h *record.History) bool { return plan.Matches(pattern, h.ID) }},
+	} {
+		if len(step.wanted) == 0 {
+			continue
+		}
+		picked := make([]bool, len(histories))
+		for _, wanted := range step.wanted {
+			found := false
+			for i := range histories {
+				if step.matches(wanted, &histories[i]) {
+					picked[i], found = true, true
+				}
+			}
+			if !found {
+				return nil, fmt.Errorf("no case in the ledger %s %s %q; `unwaive report` lists them all", root, step.what, wanted)
+			}
+		}
+		var kept []record.History
+		for i := range histories {
+			if picked[i] {
+				kept = append(kept, histories[i])
+			}
+		}
+		histories = kept
+	}
+	return histories, nil
+}
+
+func optional(value string) []string {
+	if value == "" {
+		return nil
+	}
+	return []string{value}
+}
+
+func waivedFor(bug string, history *record.History) bool {
+	number := waiver.BugNumber(bug)
+	return anyStart(history, func(start *record.Start) bool {
+		return slices.ContainsFunc(start.Plan.Waivers, func(w record.Waiver) bool { return w.Bug != "" && w.Bug == number })
+	})
+}
+
+func anyStart(history *record.History, matches func(*record.Start) bool) bool {
+	for i := range history.Runs {
+		if matches(&history.Runs[i].Start) {
+			return true
+		}
+	}
+	for i := range history.Open {
+		if matches(&history.Open[i]) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,83 @@
+package evidence
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/verdict"
+)
+
+// RunFilter picks runs within the selected cases. A run must fit every field that is set.
+type RunFilter struct {
+	RunIDs  []string
+	Batch   string
+	Outcome record.Outcome
+	// Signature is a part of the signature, in any letter case.
+	Signature string
+	// Commit is a prefix.
+	Commit string
+}
+
+func (f RunFilter) matches(start *record.Start, finding record.Finding) bool {
+	return (len(f.RunIDs) == 0 || slices.Contains(f.RunIDs, start.RunID)) &&
+		(f.Batch == "" || start.Batch == f.Batch) &&
+		(f.Outcome == "" || finding.Outcome == f.Outcome) &&
+		strings.Contains(strings.ToLower(finding.Signature), strings.ToLower(f.Signature)) &&
+		strings.HasPrefix(start.Commit, f.Commit)
+}
+
+// pick returns the ids that fit. An open or damaged run could be a failure in
+// the making, so only its own id picks it.
+func (f RunFilter) pick(history *record.History) []string {
+	var ids []string
+	for i := range history.Runs {
+		if run := &history.Runs[i]; f.matches(&run.Start, run.Finding) {
+			ids = append(ids, run.RunID)
+		}
+	}
+	for _, open := range history.Open {
+		if slices.Contains(f.RunIDs, open.RunID) {
+			ids = append(ids, open.RunID)
+		}
+	}
+	for _, damage := range history.Damage {
+		if damage.RunID != "" && slices.Contains(f.RunIDs, damage.RunID) {
+			ids = append(ids, damage.RunID)
+		}
+	}
+	return ids
+}
+
+// PlanVoiding returns, for each case, a voiding of the runs that fit and are
+// not set aside already, and lays it over the case's evidence.
+func (s *Source) PlanVoiding(cases []*verdict.Evidence, filter RunFilter, reason, by string) ([]record.Voiding, error) {
+	var voidings []record.Voiding
+	var found []string
+	for _, evidence := range cases {
+		ids := filter.pick(&evidence.History)
+		found = append(found, ids...)
+		setAside := evidence.SetAside()
+		if ids = slices.DeleteFunc(ids, func(id string) bool { return setAside[id] != nil }); len(ids) == 0 {
+			continue
+		}
+		voiding := record.Voiding{
+			Format: record.Format, Case: evidence.Case, RunIDs: ids,
+			Reason: s.Reader.Masker.Text(reason), By: by, At: time.Now().UTC(),
+		}
+		evidence.Voids = append(evidence.Voids, voiding)
+		voidings = append(voidings, voiding)
+	}
+	for _, id := range filter.RunIDs {
+		if !slices.Contains(found, id) {
+			return nil, fmt.Errorf("no run %q fits; `unwaive report --verbose` shows the ids", id)
+		}
+	}
+	if len(found) == 0 {
+		return nil, errors.New("no run fits; `unwaive report --verbose` shows each run's id, batch and signature")
+	}
+	return voidings, nil
+}

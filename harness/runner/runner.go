@@ -1,0 +1,169 @@
+// Package runner runs a batch on this host, one run at a time.
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/unwaive/unwaive/baseline"
+	"github.com/unwaive/unwaive/harness/agent"
+	"github.com/unwaive/unwaive/harness/batch"
+	"github.com/unwaive/unwaive/harness/evidence"
+	"github.com/unwaive/unwaive/harness/launcher"
+	"github.com/unwaive/unwaive/harness/ledger"
+	"github.com/unwaive/unwaive/harness/plan"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/target"
+	"github.com/unwaive/unwaive/harness/verdict"
+	"github.com/unwaive/unwaive/nvml"
+)
+
+// Observer hears of a batch's progress.
+type Observer interface {
+	Note(text string)
+	// Started gives the most runs that are left of the case, this one included.
+	Started(start record.Start, remaining int)
+	Progress(status agent.Status)
+	Finished(run record.Run)
+}
+
+// Runner is a batch that is ready to run.
+type Runner struct {
+	Batch batch.Batch
+	// Cases will be run; Refused were asked for, but cannot run here.
+	Cases   []plan.Entry
+	Refused []target.Refusal
+	// Purpose is Rerun unless the caller changes it.
+	Purpose record.Purpose
+
+	source   *evidence.Source
+	request  target.Request
+	observer Observer
+	history  *baseline.Store
+	agent    *agent.Agent
+	software target.Software
+	// hostDiffers says why this host's runs are unverified, or is empty.
+	hostDiffers string
+}
+
+// New checks all that can be checked before a GPU is spent. The runs and
+// allRuns arguments are those of batch.Batch.
+func New(source *evidence.Source, gpus *nvml.Monitor, request target.Request, runs int, allRuns bool, observer Observer) (*Runner, error) {
+	config, inventory := source.Config, gpus.Inventory()
+	r := &Runner{Purpose: record.Rerun, source: source, observer: observer, agent: agent.New(gpus, source.Reader.Logs)}
+	var err error
+	if request.Platform, r.hostDiffers, err = target.Platform(config.Platforms, inventory.GPUs, request.Platform); err != nil {
+		return nil, err
+	}
+	r.request = request
+	if r.Cases, r.Refused, err = target.Cases(config, request); err != nil {
+		return nil, err
+	}
+	if len(request.Command) == 0 {
+		r.refuseLarge(len(inventory.GPUs))
+	}
+	if len(r.Cases) == 0 {
+		return nil, target.NothingToRun(r.Refused)
+	}
+	if len(request.Command) == 0 {
+		if err := launcher.Check(config); err != nil {
+			return nil, err
+		}
+	}
+	if r.software, err = target.Identify(config, request); err != nil {
+		return nil, err
+	}
+	if r.history, err = baseline.Open(config.Baseline); err != nil {
+		return nil, err
+	}
+	r.Batch = batch.Batch{ID: ledger.NewID(), Runs: runs, AllRuns: allRuns, Series: record.Series{
+		Commit: r.software.Commit, Image: source.Reader.Masker.Text(config.Run.Image), Driver: inventory.Driver,
+	}}
+	if inventory.Unavailable != "" {
+		observer.Note("GPUs are not monitored: " + inventory.Unavailable)
+	}
+	return r, nil
+}
+
+func (r *Runner) refuseLarge(gpus int) {
+	r.Cases = slices.DeleteFunc(r.Cases, func(entry plan.Entry) bool {
+		reason := target.TooLargeForHost(entry.Plan, gpus)
+		if reason != "" {
+			r.Refused = append(r.Refused, target.Refusal{Case: entry.Case, Reason: reason})
+		}
+		return reason != ""
+	})
+}
+
+// Run runs every case and judges it. When ctx ends, the current run is
+// recorded as cancelled and the rest are judged as they stand.
+func (r *Runner) Run(ctx context.Context) ([]verdict.Result, error) {
+	var results []verdict.Result
+	for _, entry := range r.Cases {
+		if err := r.runCase(ctx, entry); err != nil {
+			return results, err
+		}
+		// Reading again takes in what other batches recorded meanwhile.
+		current, err := r.source.Load(entry.Case)
+		if err != nil {
+			return results, err
+		}
+		if ctx.Err() == nil {
+			if err := r.source.Regate(ctx, r.history, current); err != nil {
+				return results, err
+			}
+		}
+		results = append(results, r.source.Judge(current))
+	}
+	return results, nil
+}
+
+func (r *Runner) runCase(ctx context.Context, entry plan.Entry) error {
+	current, err := r.source.Load(entry.Case)
+	if err != nil || ctx.Err() != nil {
+		return err
+	}
+	for _, warning := range entry.Warnings {
+		r.observer.Note(entry.ID + ": " + warning)
+	}
+	for ctx.Err() == nil {
+		next := r.Batch.Next(r.source.Config.Policy, current, entry.Plan)
+		if next.Remaining == 0 {
+			r.noteEnd(entry, next)
+			return nil
+		}
+		run, err := r.RunOnce(ctx, entry, next)
+		if err != nil {
+			return err
+		}
+		current.Runs = append(current.Runs, run)
+	}
+	return nil
+}
+
+func (r *Runner) noteEnd(entry plan.Entry, last batch.Decision) {
+	switch {
+	case last.Attempt == 1:
+		r.observer.Note(entry.ID + ": settled on this commit already; -n asks for more runs")
+	case last.Stopped != "":
+		r.observer.Note(fmt.Sprintf("%s: stopped with %d left to run, as %s", entry.ID, last.Saved, last.Stopped))
+	}
+}
+
+// confirmSoftware notices a checkout that was edited or moved since the batch began.
+func (r *Runner) confirmSoftware() error {
+	if len(r.request.Command) > 0 {
+		return nil
+	}
+	now, err := target.Identify(r.source.Config, r.request)
+	if err != nil {
+		return err
+	}
+	if now.Commit != r.software.Commit {
+		return errors.New("the checkout moved to another commit during the batch; the finished runs are kept, so start it again")
+	}
+	r.software = now
+	return nil
+}
