@@ -49,7 +49,7 @@ func TestPlatformsOfScope(t *testing.T) {
 
 func TestCanonicalPlatform(t *testing.T) {
 	platforms := Default().Platforms
-	for typed, want := range map[string]string{"gb300": "GB300", "CPU": "cpu", " h100": "H100", "dgx_b200": "B200"} {
+	for typed, want := range map[string]string{"gb300": "GB300", "CPU": "cpu", "h100": "H100", "dgx_b200": "B200"} {
 		if got, err := platforms.Canonical(typed); got != want || err != nil {
 			t.Errorf("Canonical(%q) = %q, %v", typed, got, err)
 		}

@@ -157,7 +157,8 @@ func TestACutFileIsAnErrorAndInventsNoPass(t *testing.T) {
 			}
 		}
 	}
-	if tests, _ := parse("r", strings.NewReader(report[:strings.Index(report, "a &gt;")])); len(tests) != 1 {
+	inFailure, _, _ := strings.Cut(report, "a &gt;")
+	if tests, _ := parse("r", strings.NewReader(inFailure)); len(tests) != 1 {
 		t.Errorf("a failure that began must be kept: %+v", tests)
 	}
 }

@@ -88,9 +88,9 @@ func describe(entry Entry) string {
 	return text
 }
 
-func waived(t *testing.T, checkout *Checkout, filter Filter) (described []string, remarks string) {
+func waived(t *testing.T, checkout *Checkout) (described []string, remarks string) {
 	t.Helper()
-	entries, err := checkout.Waived(filter)
+	entries, err := checkout.Waived(Filter{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -129,7 +129,7 @@ func TestWhatALineCovers(t *testing.T) {
 		{"the wrapper's own id", "test_unittests.py::test_unittests_v2[unittest/m.py unittest/n.py::test_x]", "", []string{"unittest/m.py unittest/n.py::test_x@B200 1/1 pre"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			got, remarks := waived(t, open(t, c.line+" SKIP", ""), Filter{})
+			got, remarks := waived(t, open(t, c.line+" SKIP", ""))
 			if diff := cmp.Diff(c.want, got); diff != "" {
 				t.Error(diff)
 			}
@@ -149,7 +149,7 @@ func TestACaseKnowsAllItsWaivers(t *testing.T) {
 	if !slices.Equal(lines, []int{1, 2, 5}) {
 		t.Errorf("got the lines %v", lines)
 	}
-	if got, _ := waived(t, checkout, Filter{}); len(got) != 4 {
+	if got, _ := waived(t, checkout); len(got) != 4 {
 		t.Errorf("two lines for one case must give one entry: %q", got)
 	}
 }
@@ -224,7 +224,7 @@ cases:
 - {match: none, num_prompts: [2, 3], gpus: 2, platforms: [h100, cpu]}
 - {match: q.py, platforms: [gb200], gpus: 6}
 `)
-	got, _ := waived(t, checkout, Filter{})
+	got, _ := waived(t, checkout)
 	want := []string{listedPerf + "@GB300 12/3 pre 120m n=5", "p.py::e[aggr-none-s]@H100 2/1 n=2 n=3", "p.py::e[aggr-none-s]@cpu 2/1 n=2 n=3", "q.py::t@GB200 8/2"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
@@ -241,7 +241,7 @@ cases:
 
 func TestDamagedListIsDisclosed(t *testing.T) {
 	checkout := open(t, "a.py::t[2] SKIP\n-- db/l0_h100.yml --\nl0_h100: [", "")
-	got, remarks := waived(t, checkout, Filter{})
+	got, remarks := waived(t, checkout)
 	if len(got) != 1 || !strings.Contains(remarks, "unreadable") || !strings.Contains(checkout.Warnings()[0], "l0_h100.yml:1") {
 		t.Errorf("got %q, %q and %q", got, remarks, checkout.Warnings())
 	}
