@@ -9,5 +9,6 @@ type Run struct {
 	KillGrace      Duration `yaml:"kill_grace"`
 	SampleInterval Duration `yaml:"sample_interval"`
 	MemoryLimit    Size     `yaml:"memory_limit"`
+	OutputLimit    Size     `yaml:"output_limit"`
 	Image          string   `yaml:"image"`
 }

@@ -11,6 +11,8 @@ run:
   sample_interval: 1s
   # A cap on the workload's host memory, such as 800GiB.
   memory_limit:
+  # A run whose stdout and stderr pass this size is ended as a failure.
+  output_limit: 8GiB
   # The container image that unwaive runs in. Runs on different images are
   # judged apart.
   image:

@@ -43,14 +43,14 @@ type Spec struct {
 	Progress func(Status)
 }
 
-// Limits bound a run. A zero Timeout, HangTimeout or Memory is no limit.
+// Limits bound a run. A zero Timeout, HangTimeout, Memory or Output is no limit.
 type Limits struct {
 	Timeout, HangTimeout time.Duration
 	// KillGrace is the time between SIGTERM and SIGKILL.
 	KillGrace      time.Duration
 	SampleInterval time.Duration
-	// Memory is in bytes.
-	Memory uint64
+	// Memory and Output, the size of record.OutputLog, are in bytes.
+	Memory, Output uint64
 }
 
 // Status is the state of a run in progress.

@@ -22,8 +22,11 @@ const (
 // writes there directly, and often ignores a write that fails.
 type output struct {
 	file    *os.File
+	limit   uint64
 	size    uint64
 	checked time.Time
+	// shrank is set once the workload has been seen to truncate the file.
+	shrank bool
 	// partials counts the checks at which it grew since a line was last
 	// finished, the latest to partialSize.
 	partials    int
@@ -45,12 +48,21 @@ func (o *output) free() (uint64, bool) {
 	return blocks * uint64(disk.Bsize), true
 }
 
-// check returns a finding for a flood that is about to fill the disk, so that it
-// ends while the run can still be recorded, and an error if the disk is full.
+func (o *output) measure() {
+	if info, err := o.file.Stat(); err == nil {
+		o.shrank = o.shrank || uint64(info.Size()) < o.size
+		o.size = uint64(info.Size())
+	}
+}
+
+// check returns a finding for a flood, which has to end while the run can still
+// be recorded, and an error if the disk is full.
 func (o *output) check(now time.Time) (*record.Finding, error) {
 	before, since := o.size, o.checked
-	if info, err := o.file.Stat(); err == nil {
-		o.size, o.checked = uint64(info.Size()), now
+	o.measure()
+	o.checked = now
+	if o.limit > 0 && o.size > o.limit {
+		return flooded(fmt.Sprintf("the output reached %s, over the run.output_limit of %s", humanize.IBytes(o.size), humanize.IBytes(o.limit))), nil
 	}
 	free, known := o.free()
 	if !known {
@@ -59,14 +71,14 @@ func (o *output) check(now time.Time) (*record.Finding, error) {
 	rate := float64(o.size-min(before, o.size)) / now.Sub(since).Seconds()
 	// Only a log that has taken most of the room there was is the workload's fault.
 	if free >= fullDisk && o.size > free && rate*floodNotice.Seconds() > float64(free) {
-		text := fmt.Sprintf("the output had reached %s and grew by %s a second, with %s of the disk left",
-			humanize.IBytes(o.size), humanize.IBytes(uint64(rate)), humanize.IBytes(free))
-		return &record.Finding{
-			Outcome: record.Unknown, Signature: "its output was about to fill the disk",
-			Evidence: []record.Evidence{{File: record.OutputLog, Text: text}},
-		}, nil
+		return flooded(fmt.Sprintf("the output reached %s, and was about to fill the disk: it grew by %s a second, with %s left",
+			humanize.IBytes(o.size), humanize.IBytes(uint64(rate)), humanize.IBytes(free))), nil
 	}
 	return nil, o.errIfFull(free)
+}
+
+func flooded(detail string) *record.Finding {
+	return &record.Finding{Outcome: record.Unknown, Signature: "it flooded its log", Evidence: []record.Evidence{{File: record.OutputLog, Text: detail}}}
 }
 
 // complete fails if lines may have been lost, since a failure may be among them.

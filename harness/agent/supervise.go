@@ -48,7 +48,7 @@ func (a *Agent) Supervise(ctx context.Context, spec Spec) (Result, error) {
 		return Result{}, err
 	}
 	defer file.Close()
-	s := &supervision{spec: spec, output: &output{file: file}, follower: a.logs.Follow(spec.RunDir), statuses: make(chan Status, 1)}
+	s := &supervision{spec: spec, output: &output{file: file, limit: spec.Limits.Output}, follower: a.logs.Follow(spec.RunDir), statuses: make(chan Status, 1)}
 	interval := newPace(spec.Limits.SampleInterval, spec.Limits.HangTimeout).interval
 	if s.recorder, err = a.record(spec.RunDir, NodeName(), interval, hostmem.Options{Limit: spec.Limits.Memory}); err != nil {
 		return Result{}, err
@@ -170,6 +170,9 @@ func (s *supervision) read() (*record.Finding, error) {
 func (s *supervision) lastReading() error {
 	sample := s.observe(s.moment())
 	s.workload.Close()
+	if s.output.measure(); s.output.shrank {
+		s.warn("the workload truncated %s, so its earlier lines are lost; in scripts, write >&2 instead of >/dev/stderr", record.OutputLog)
+	}
 	sample.Activity.IOBytes = s.output.discount(sample.Activity.IOBytes)
 	return cmp.Or(s.output.complete(), s.write(sample))
 }

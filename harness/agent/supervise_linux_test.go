@@ -199,7 +199,26 @@ func TestAFullDiskIsAnErrorEvenIfTheWorkloadExitsZero(t *testing.T) {
 func TestAFloodIsEndedWhileItCanStillBeRecorded(t *testing.T) {
 	spec := shellSpec(t, "while :; do seq 100000; sleep 0.02; done", Limits{SampleInterval: 50 * time.Millisecond})
 	spec.RunDir = smallDisk(t, "64m")
-	if result := supervise(t, newAgent(t, nil), spec); !stoppedBy(result).Failure() || !strings.Contains(result.Stop.Signature, "fill the disk") {
+	if result := supervise(t, newAgent(t, nil), spec); !stoppedBy(result).Failure() || !strings.Contains(result.Stop.Evidence[0].Text, "fill the disk") {
 		t.Errorf("stop %+v", result.Stop)
+	}
+}
+
+func TestAFloodIsEndedAtTheOutputLimit(t *testing.T) {
+	result := supervise(t, newAgent(t, nil), shellSpec(t, "while :; do seq 100000; sleep 0.02; done", Limits{Output: mib}))
+	if !stoppedBy(result).Failure() || !strings.Contains(result.Stop.Evidence[0].Text, "output_limit of 1.0 MiB") {
+		t.Errorf("stop %+v", result.Stop)
+	}
+}
+
+func TestLosingOutputToATruncationIsSaid(t *testing.T) {
+	spec := shellSpec(t, "seq 1000; until [ -e seen ]; do sleep 0.02; done; echo oops >/dev/stderr", Limits{SampleInterval: 20 * time.Millisecond})
+	spec.Progress = func(status Status) {
+		if status.LastLine == "1000" {
+			write(t, filepath.Join(spec.Dir, "seen"), "")
+		}
+	}
+	if result := supervise(t, newAgent(t, nil), spec); !strings.Contains(strings.Join(result.Warnings, ""), "truncated") {
+		t.Errorf("warnings %q", result.Warnings)
 	}
 }

@@ -123,9 +123,10 @@ func (w *watch) read(sampleDue bool) error {
 	return err
 }
 
+// exists lists the folder, because NFS may repeat an old answer about a single name for a minute.
 func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
+	entries, _ := os.ReadDir(filepath.Dir(path))
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() == filepath.Base(path) })
 }
 
 // RequestSnapshots has each node's Watch save the state of its processes, and
