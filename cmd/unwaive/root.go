@@ -32,6 +32,7 @@ Exit status: 0 good, 1 a negative answer, 2 could not do the job.`,
 	shared.register(root.PersistentFlags())
 	for _, newCommand := range []func(*sharedFlags) *cobra.Command{
 		// One constructor a line, in alphabetical order.
+		newDemoCommand,
 		newDemoWorkloadCommand,
 		newDoctorCommand,
 		newInitCommand,

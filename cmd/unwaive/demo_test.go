@@ -1,0 +1,73 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func wantDemoVerdicts(t *testing.T, cases []promisedCase) {
+	t.Helper()
+	got := map[string]string{}
+	for _, c := range cases {
+		_, name, _ := strings.Cut(strings.TrimSuffix(c.Case, "]"), "-demo-")
+		got[name] = c.Verdict + ", gate " + c.Gate + ": " + c.outcomes()
+	}
+	want := map[string]string{
+		"mended":          "recovered, gate passed: pass pass pass pass pass",
+		"slower":          "regressed, gate regressed: pass pass pass pass pass",
+		"drops_a_request": "intermittent, gate unchecked: pass pass accounting",
+		"too_big":         "host-oom, gate unchecked: host-oom host-oom host-oom",
+		"misconfigured":   "failing, gate unchecked: config",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestDemoAndWhatItSuggests(t *testing.T) {
+	t.Parallel()
+	w := newWorkdir(t)
+	plain := w.env
+	// Nothing of the user's may reach the demo, nor the demo the user's ledger.
+	w.write("unwaive.yaml", "not: valid")
+	w.env = append(w.env, "UNWAIVE_LEDGER=real", "UNWAIVE_MIN_RUNS=1", "UNWAIVE_PLATFORM=H100")
+	stdout, _ := w.run(0, "demo", "--dir", "play ground")
+	wantText(t, stdout, "stand-in", "cd 'play ground'", "unwaive report too_big")
+	if _, err := os.Stat(filepath.Join(w.dir, "real")); err == nil {
+		t.Error("the demo wrote to the user's ledger")
+	}
+	_, stderr := w.run(2, "demo", "--dir", "play ground")
+	wantText(t, stderr, "not empty")
+
+	w.dir, w.env = filepath.Join(w.dir, "play ground"), plain
+	wantDemoVerdicts(t, w.cases(1, "report"))
+	w.run(0, "list")
+	w.run(0, "doctor")
+	stdout, _ = w.run(1, "report", "too_big")
+	wantText(t, stdout, "256 MiB")
+}
+
+func TestDemoNeedsNoRootAndNoOtherProgram(t *testing.T) {
+	t.Parallel()
+	w := newWorkdir(t)
+	w.env = []string{"TMPDIR=" + w.dir, "PATH="}
+	command := w.command("demo", "--ledger", "runs")
+	if os.Getuid() == 0 {
+		const nobody = 65534
+		command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+		for _, dir := range []string{filepath.Dir(w.dir), w.dir} {
+			if err := os.Chown(dir, nobody, nobody); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	if output, err := command.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	wantDemoVerdicts(t, w.cases(1, "report", "--ledger", "runs"))
+}
