@@ -48,6 +48,15 @@ func stop(runDir string, reason *record.Finding) *record.Stop {
 	return &record.Stop{Finding: *reason, At: time.Now(), LogSizes: LogSizes(runDir)}
 }
 
+// stopIfUnrecorded keeps a run whose record has gaps from passing, since its
+// failure may be in one. It returns err.
+func (s *supervision) stopIfUnrecorded(err error) error {
+	if err != nil && s.result.Stop == nil {
+		s.result.Stop = stop(s.spec.RunDir, &record.Finding{Outcome: record.Unknown, Signature: "the run could not be recorded", Evidence: []record.Evidence{{Text: err.Error()}}})
+	}
+	return err
+}
+
 // LogSizes measures every log in a run's folder, for record.Stop.
 func LogSizes(runDir string) map[string]int64 {
 	sizes := map[string]int64{}

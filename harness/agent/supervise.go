@@ -34,8 +34,7 @@ type supervision struct {
 
 // Supervise runs the command until it ends, passes a limit or ctx ends, and
 // returns when all of its processes are gone. An error means that the run could
-// not be launched or recorded, and must not count as a pass; the Result then
-// has whatever is known.
+// not be launched or recorded; the Result then has whatever is known.
 func (a *Agent) Supervise(ctx context.Context, spec Spec) (Result, error) {
 	if ctx.Err() != nil {
 		return Result{Stop: stop(spec.RunDir, cancelled(ctx)), Node: record.Node{Format: record.Format, Name: NodeName()}}, nil
@@ -55,9 +54,9 @@ func (a *Agent) Supervise(ctx context.Context, spec Spec) (Result, error) {
 	}
 	if err = s.launch(file); err == nil {
 		shown := s.showProgress()
-		err = s.follow(ctx)
+		err = s.stopIfUnrecorded(s.follow(ctx))
 		a.keepSurvivors(s.clearUp())
-		err = cmp.Or(err, s.lastReading())
+		err = s.stopIfUnrecorded(cmp.Or(err, s.lastReading()))
 		close(s.statuses)
 		defer func() { <-shown }()
 	}

@@ -189,8 +189,8 @@ func TestAFullDiskIsAnErrorEvenIfTheWorkloadExitsZero(t *testing.T) {
 		spec := shellSpec(t, "echo $$ >first.pid; cat /dev/zero >$DISK/filler; echo FAILED; "+ending, Limits{})
 		spec.RunDir = smallDisk(t, "2m")
 		spec.Env = append(spec.Env, "DISK="+spec.RunDir)
-		if _, err := newAgent(t, nil).Supervise(t.Context(), spec); !errors.Is(err, syscall.ENOSPC) {
-			t.Errorf("%s: error %v", ending, err)
+		if result, err := newAgent(t, nil).Supervise(t.Context(), spec); !errors.Is(err, syscall.ENOSPC) || !stoppedBy(result).Failure() {
+			t.Errorf("%s: stop %+v, error %v", ending, result.Stop, err)
 		}
 		wantGone(t, spec.Dir, "first.pid")
 	}

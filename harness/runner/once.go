@@ -75,6 +75,7 @@ func Limits(limits configs.Run, planned record.Plan) agent.Limits {
 		HangTimeout:    time.Duration(limits.HangTimeout),
 		KillGrace:      time.Duration(limits.KillGrace),
 		SampleInterval: time.Duration(limits.SampleInterval),
+		Output:         uint64(limits.OutputLimit),
 		Memory:         uint64(limits.MemoryLimit),
 	}
 }
