@@ -70,7 +70,7 @@ func (f *File) addBlock(context string, list, node *yaml.Node) {
 		return
 	}
 	block := &Block{
-		File: f, Context: context, Place: f.place(list, node),
+		File: f, Context: context, Place: f.place(list, node), node: node,
 		GPUs:  textfile.Texts(condition, "wildcards", "gpu"),
 		CPUs:  textfile.Texts(condition, "wildcards", "cpu"),
 		Terms: readTerms(textfile.Field(condition, "terms")),

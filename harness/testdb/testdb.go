@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/unwaive/unwaive/harness/textfile"
 )
 
@@ -42,6 +44,8 @@ type Block struct {
 	// StageLine and TestsLine are where stage's value and the tests key stand, or 0.
 	StageLine, TestsLine int
 	Entries              []*Entry
+
+	node *yaml.Node
 }
 
 // Entry is one test of a block.
