@@ -32,6 +32,8 @@ type Config struct {
 	Platforms Platforms     `yaml:"platforms"`
 	Cases     CaseOverrides `yaml:"cases"`
 	Audit     Audit         `yaml:"audit"`
+	Apply     Apply         `yaml:"apply"`
+	Stages    Stages        `yaml:"stages"`
 	Baseline  Baseline      `yaml:"baseline"`
 	Logs      Logs          `yaml:"logs"`
 	Clusters  Clusters      `yaml:"clusters"`
