@@ -13,6 +13,7 @@ import (
 	"github.com/unwaive/unwaive/harness/conclude"
 	"github.com/unwaive/unwaive/harness/ledger"
 	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/rootcause"
 	"github.com/unwaive/unwaive/harness/verdict"
 )
 
@@ -21,6 +22,8 @@ type Source struct {
 	Config configs.Config
 	Ledger *ledger.Ledger
 	Reader *conclude.Reader
+	// Causes records root causes and checks them.
+	Causes *rootcause.Examiner
 }
 
 // Open returns the source that config names.
@@ -33,7 +36,11 @@ func Open(config configs.Config) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Source{Config: config, Ledger: store, Reader: reader}, nil
+	causes, err := rootcause.Open(config, store, reader.Masker)
+	if err != nil {
+		return nil, err
+	}
+	return &Source{Config: config, Ledger: store, Reader: reader, Causes: causes}, nil
 }
 
 // Load reads one case.
@@ -64,7 +71,9 @@ func (s *Source) Select(selection Selection) ([]*verdict.Evidence, error) {
 
 func (s *Source) complete(history record.History) *verdict.Evidence {
 	s.closeAbandoned(&history)
-	return &verdict.Evidence{History: history, Gate: gate}
+	evidence := &verdict.Evidence{History: history, Gate: gate}
+	evidence.FixedBetween = func(earlier, tested string) bool { return s.Causes.FixedBetween(&evidence.History, earlier, tested) }
+	return evidence
 }
 
 func gate(plan record.Plan, lookups []record.Baseline, passes []record.Run) record.Gate {
@@ -85,11 +94,12 @@ func (s *Source) closeAbandoned(history *record.History) {
 	slices.SortFunc(history.Runs, func(a, b record.Run) int { return a.Compare(&b.Start) })
 }
 
-// Judge gives a case's verdict, with the warnings that its passes call for.
+// Judge gives a case's verdict, with the warnings that its passes call for and its root cause.
 func (s *Source) Judge(evidence *verdict.Evidence) verdict.Result {
 	result := verdict.Judge(s.Config.Policy, evidence)
 	passes := result.Passing()
 	result.Warnings = append(result.Warnings, blame.MemoryWarnings(passes, s.Config.Policy.LowHeadroom)...)
+	result.RootCause, result.WaiverAge = s.Causes.Examine(&evidence.History, result.Commit, time.Now())
 	return result
 }
 
