@@ -47,6 +47,8 @@ type Ending struct {
 	ExpectJUnit bool
 	// Imported says that the folder holds files from elsewhere, of any age.
 	Imported bool
+	// Unrecorded is why some of the run's output or samples could not be written.
+	Unrecorded error
 	Warnings []string
 }
 
@@ -81,6 +83,9 @@ func (r *Reader) Run(start record.Start, ending Ending) record.Run {
 	run := outcome.Decide(seen)
 	if unreadable != nil && (run.Outcome == record.Pass || run.Outcome == record.Skipped) {
 		run.Finding = record.Finding{Outcome: record.Unknown, Signature: "a log cannot be read", Evidence: []record.Evidence{{Text: unreadable.Error()}}}
+	}
+	if ending.Unrecorded != nil && run.Outcome == record.Pass {
+		run.Finding = record.Finding{Outcome: record.Infra, Signature: "the run could not be recorded in full", Evidence: []record.Evidence{{Text: ending.Unrecorded.Error()}}}
 	}
 	if _, err := os.Stat(filepath.Join(start.Dir, record.OutputLog)); err == nil {
 		run.Log = record.OutputLog

@@ -2,6 +2,7 @@ package record
 
 import (
 	"cmp"
+	"strings"
 	"time"
 )
 
@@ -64,8 +65,16 @@ type Series struct {
 // Matches reports whether two runs tested the same software. An unknown driver
 // matches any, so that a failure which broke NVML stays in its series.
 func (s Series) Matches(other Series) bool {
-	return s.Commit == other.Commit && s.Image == other.Image &&
+	return SameCommit(s.Commit, other.Commit) && s.Image == other.Image &&
 		(s.Driver == other.Driver || s.Driver == "" || other.Driver == "")
+}
+
+// SameCommit also takes a hash that is abbreviated as far as git does by default.
+func SameCommit(a, b string) bool {
+	if len(a) > len(b) {
+		a, b = b, a
+	}
+	return a == b || (len(a) >= 7 && strings.HasPrefix(b, a) && strings.Trim(b, "0123456789abcdef") == "")
 }
 
 // Owner identifies the process that supervises a run well enough to prove,

@@ -167,7 +167,7 @@ func groupFailures(runs []Run) ([]Group, record.Outcome) {
 func (r *Result) warnOfSameCommit() {
 	failures := 0
 	for i := range r.History {
-		if run := &r.History[i]; run.Purpose == record.Rerun && run.VoidReason == "" && run.Outcome.Failure() && run.Commit == r.Commit {
+		if run := &r.History[i]; run.Purpose == record.Rerun && run.VoidReason == "" && run.Outcome.Failure() && record.SameCommit(run.Commit, r.Commit) {
 			failures++
 		}
 	}

@@ -130,6 +130,17 @@ func TestAFailureWithNoDriverStaysInItsSeries(t *testing.T) {
 	}
 }
 
+func TestAbbreviatingTheCommitStartsNoNewSeries(t *testing.T) {
+	evidence := story("FPPPPP")
+	for i := range evidence.Runs {
+		evidence.Runs[i].Commit = "3253b640"
+	}
+	evidence.Runs[0].Commit = "3253b640aa11bb22cc33dd44ee55ff6677889900"
+	if got := Judge(policy, evidence); got.Verdict != Intermittent {
+		t.Errorf("got %s", got.Verdict)
+	}
+}
+
 func TestVoidedRunsAreShownAndNotCounted(t *testing.T) {
 	evidence := story("PPPPP F")
 	evidence.Voids = []record.Voiding{{RunIDs: []string{"r6"}, Reason: "wrong image"}}
