@@ -2,12 +2,15 @@ package main
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/unwaive/unwaive/nvml/nvmltest"
 )
 
 func wantDemoVerdicts(t *testing.T, cases []promisedCase) {
@@ -29,9 +32,10 @@ func wantDemoVerdicts(t *testing.T, cases []promisedCase) {
 	}
 }
 
-func TestDemoAndWhatItSuggests(t *testing.T) {
+func TestDemoOnAHostWithGPUsAndWhatItSuggests(t *testing.T) {
 	t.Parallel()
 	w := newWorkdir(t)
+	w.env = append(w.env, "CUDA_VISIBLE_DEVICES=0,1", "LD_LIBRARY_PATH="+nvmltest.New(t, "gpus 2").Dir)
 	plain := w.env
 	// Nothing of the user's may reach the demo, nor the demo the user's ledger.
 	w.write("unwaive.yaml", "not: valid")
@@ -47,16 +51,19 @@ func TestDemoAndWhatItSuggests(t *testing.T) {
 	w.dir, w.env = filepath.Join(w.dir, "play ground"), plain
 	wantDemoVerdicts(t, w.cases(1, "report"))
 	w.run(0, "list")
-	w.run(0, "doctor")
+	stdout, _ = w.run(0, "doctor")
+	wantText(t, stdout, "platform H100")
 	stdout, _ = w.run(1, "report", "too_big")
 	wantText(t, stdout, "256 MiB")
 }
 
-func TestDemoNeedsNoRootAndNoOtherProgram(t *testing.T) {
+func TestDemoNeedsNoRootGitOrPython(t *testing.T) {
 	t.Parallel()
 	w := newWorkdir(t)
 	w.env = []string{"TMPDIR=" + w.dir, "PATH="}
-	command := w.command("demo", "--ledger", "runs")
+	// GPU containers are started with stacks this large.
+	command := exec.Command("/bin/sh", "-c", `ulimit -s 65536; exec "$0" demo --ledger runs`, w.binary)
+	command.Dir, command.Env = w.dir, w.env
 	if os.Getuid() == 0 {
 		const nobody = 65534
 		command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}

@@ -25,13 +25,13 @@ type Reader struct {
 	config configs.Config
 }
 
-// NewReader returns a reader that masks the secrets in this process's environment.
+// NewReader returns a reader that masks the secrets in this process's environment and config.
 func NewReader(config configs.Config) (*Reader, error) {
 	logs, err := logscan.New(config.Logs)
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{Logs: logs, Masker: redact.FromEnvironment(os.Environ()), config: config}, nil
+	return &Reader{Logs: logs, Masker: redact.ForConfig(config), config: config}, nil
 }
 
 // Ending is what a run's folder cannot tell.

@@ -5,7 +5,6 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 
@@ -56,7 +55,7 @@ func Examine(ctx context.Context, config configs.Config) []Finding {
 	}
 	running.Wait()
 	findings := slices.Concat(answers...)
-	masker := redact.FromEnvironment(os.Environ())
+	masker := redact.ForConfig(config)
 	for i := range findings {
 		findings[i].Detail = masker.Text(findings[i].Detail)
 	}

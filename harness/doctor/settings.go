@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/unwaive/unwaive/baseline"
 	"github.com/unwaive/unwaive/configs"
 	"github.com/unwaive/unwaive/harness/atomicfile"
@@ -19,6 +21,7 @@ import (
 	"github.com/unwaive/unwaive/harness/ledger"
 	"github.com/unwaive/unwaive/harness/plan"
 	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/redact"
 )
 
 func checkLedger(_ context.Context, config configs.Config) []Finding {
@@ -104,7 +107,7 @@ func checkLauncher(_ context.Context, config configs.Config) []Finding {
 	case err == nil && isPytest:
 		return append(found(name, OK, "the checkout's pytest"), checkModels(config)...)
 	case err == nil:
-		return found(name, OK, "%s", config.Launcher.Command[0])
+		return found(name, OK, "%s", shellescape.QuoteCommand(redact.ForConfig(config).Args(config.Launcher.Command)))
 	case isPytest && noCheckout(config):
 		return found(name, Absent, "the default is a checkout's pytest, and there is no checkout")
 	case isPytest && onPath("sbatch"):

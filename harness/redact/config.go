@@ -1,0 +1,20 @@
+package redact
+
+import (
+	"os"
+
+	"github.com/unwaive/unwaive/configs"
+)
+
+// ForConfig returns a Masker that knows the secrets of this process's
+// environment, and those that config hands to a workload or a history store.
+func ForConfig(config configs.Config) *Masker {
+	env := os.Environ()
+	for name, value := range config.Launcher.Env {
+		env = append(env, name+"="+value)
+	}
+	return FromEnvironment(env).
+		WithArgs(config.Launcher.Command).
+		With(secretsIn(string(config.Baseline.Source))...).
+		With(os.Getenv(config.Baseline.Connection.PasswordVariable))
+}
