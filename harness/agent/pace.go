@@ -1,6 +1,10 @@
 package agent
 
-import "time"
+import (
+	"time"
+
+	"github.com/unwaive/unwaive/harness/proctree"
+)
 
 const (
 	defaultInterval = time.Second
@@ -13,6 +17,10 @@ type pace struct {
 	began    time.Time
 	interval time.Duration
 	due      time.Time
+	// CPU and I/O serve only to find hangs, so a long hang limit lets them be read
+	// less often: once every activityEvery, next at activityDue.
+	activityEvery time.Duration
+	activityDue   time.Time
 }
 
 func newPace(interval, hangTimeout time.Duration) *pace {
@@ -23,7 +31,7 @@ func newPace(interval, hangTimeout time.Duration) *pace {
 		interval = min(interval, hangTimeout/4)
 	}
 	now := time.Now()
-	return &pace{began: now, interval: max(interval, firstLook), due: now.Add(firstLook)}
+	return &pace{began: now, interval: max(interval, firstLook), due: now.Add(firstLook), activityEvery: min(hangTimeout/16, 10*interval)}
 }
 
 // sampleDue reports whether this reading is to be a sample.
@@ -37,6 +45,22 @@ func (p *pace) sampleDue(now time.Time) bool {
 		p.due = now.Add(p.interval)
 	}
 	return true
+}
+
+// processes is a proctree.Tree or a proctree.Workload.
+type processes interface {
+	Measure() proctree.Usage
+	Glance() proctree.Usage
+}
+
+// read reads the processes as fully as is due.
+func (p *pace) read(tree processes, sampling bool) proctree.Usage {
+	now := time.Now()
+	if !sampling || now.Before(p.activityDue) {
+		return tree.Glance()
+	}
+	p.activityDue = now.Add(p.activityEvery)
+	return tree.Measure()
 }
 
 // pause is the time to the next reading, given how long memory can go unwatched.

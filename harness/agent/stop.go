@@ -107,7 +107,7 @@ func (s *supervision) snapshot(stopped *record.Stop) {
 
 func (s *supervision) noteLeftovers() {
 	// The first process's status is evidence only until the supervisor sends signals.
-	s.observe(s.moment())
+	s.observe(s.moment(s.workload.Glance()))
 	if s.workload.Settle(lingering) {
 		return
 	}

@@ -127,8 +127,8 @@ func (s *supervision) follow(ctx context.Context) error {
 	}
 }
 
-func (s *supervision) moment() hostmem.Moment {
-	moment := hostmem.Moment{Time: time.Now(), Usage: s.workload.Measure(), Outside: s.workload, Phase: s.logs.Phase, First: s.workload.PID()}
+func (s *supervision) moment(usage proctree.Usage) hostmem.Moment {
+	moment := hostmem.Moment{Time: time.Now(), Usage: usage, Outside: s.workload, Phase: s.logs.Phase, First: s.workload.PID()}
 	if s.signalled {
 		moment.KilledOrphans = 0
 	} else {
@@ -140,7 +140,8 @@ func (s *supervision) moment() hostmem.Moment {
 // read takes one reading, and returns the reason to end the run if there is one.
 func (s *supervision) read() (*record.Finding, error) {
 	s.logs = s.follower.Poll()
-	moment := s.moment()
+	sampling := s.pace.sampleDue(time.Now())
+	moment := s.moment(s.pace.read(s.workload, sampling))
 	sample := s.observe(moment)
 	flood, err := s.output.check(moment.Time)
 	if flood != nil || err != nil {
@@ -150,7 +151,7 @@ func (s *supervision) read() (*record.Finding, error) {
 	s.hangs.Logs(s.logs)
 	// Writing the output is progress only if the lines say so.
 	sample.Activity.IOBytes = s.output.discount(sample.Activity.IOBytes)
-	if !s.pace.sampleDue(moment.Time) {
+	if !sampling {
 		if s.urgent() {
 			return nil, s.write(sample)
 		}
@@ -167,7 +168,7 @@ func (s *supervision) read() (*record.Finding, error) {
 
 // lastReading sees the kills that came with the workload's end.
 func (s *supervision) lastReading() error {
-	sample := s.observe(s.moment())
+	sample := s.observe(s.moment(s.workload.Measure()))
 	s.workload.Close()
 	if s.output.measure(); s.output.shrank {
 		s.warn("the workload truncated %s, so its earlier lines are lost; in scripts, write >&2 instead of >/dev/stderr", record.OutputLog)

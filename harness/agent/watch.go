@@ -52,7 +52,7 @@ func (a *Agent) Watch(ctx context.Context, spec WatchSpec) (record.Node, error) 
 		return record.Node{}, err
 	}
 	defer r.memory.Close()
-	w := &watch{recorder: r, tree: proctree.Find(func(pid int) bool { return spec.includes(pid, r.memory) })}
+	w := &watch{recorder: r, pace: pace, tree: proctree.Find(func(pid int) bool { return spec.includes(pid, r.memory) })}
 	defer w.tree.Close()
 
 	err = w.read(true)
@@ -98,12 +98,13 @@ func isMonitor(pid int) bool {
 // watch is the state of one call of Watch.
 type watch struct {
 	*recorder
+	pace   *pace
 	tree   *proctree.Tree
 	synced time.Time
 }
 
 func (w *watch) read(sampleDue bool) error {
-	moment := hostmem.Moment{Time: time.Now(), Usage: w.tree.Measure(), Outside: w.tree}
+	moment := hostmem.Moment{Time: time.Now(), Usage: w.pace.read(w.tree, sampleDue), Outside: w.tree}
 	sample := w.observe(moment)
 	urgent := w.urgent()
 	if !sampleDue && !urgent {
@@ -117,7 +118,7 @@ func (w *watch) read(sampleDue bool) error {
 		w.synced, err = moment.Time, cmp.Or(err, w.samples.Sync())
 	}
 	if request := filepath.Join(w.runDir, nodeFile(w.node.Name, snapshotRequest)); exists(request) {
-		err = cmp.Or(err, w.saveSnapshot(moment.Processes, nil))
+		err = cmp.Or(err, w.saveSnapshot(w.tree.Measure().Processes, nil))
 		_ = os.Remove(request) // whoever asked may have given up, and removed it
 	}
 	return err

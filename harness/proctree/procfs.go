@@ -74,13 +74,3 @@ func listProcesses(buffer []byte, visit func(pid int, inode uint64)) {
 func lastPID(loadavg []byte) int {
 	return int(leadingNumber(loadavg[bytes.LastIndexByte(loadavg, ' ')+1:]))
 }
-
-// isProcess tells a process from a thread, which also has a folder under /proc,
-// though an unlisted one.
-func isProcess(pid int) bool {
-	if unix.Kill(pid, 0) == unix.ESRCH {
-		return false
-	}
-	leader, _ := labelled([]byte(procText(pid, "status")), "\nTgid:")
-	return int(leader) == pid
-}

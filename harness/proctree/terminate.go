@@ -46,7 +46,7 @@ func (w *Workload) Settle(patience time.Duration) bool { return w.settled || pol
 // one may have forked while the listing was made.
 func (w *Workload) gone() bool {
 	ended := w.ended()
-	w.refresh(true)
+	w.refresh()
 	w.reap()
 	w.settled = ended && len(w.members) == 0
 	return w.settled
@@ -99,7 +99,7 @@ func KillStrays(runDir string) int {
 	defer tree.Close()
 	killed := map[int]bool{}
 	poll(strayPatience, func() bool {
-		tree.refresh(true)
+		tree.refresh()
 		tree.signal(unix.SIGKILL)
 		none := true
 		for pid, m := range tree.members {

@@ -16,7 +16,7 @@ const (
 	listEvery = 30
 	// maxProbes is the number of new PIDs from which a listing is cheaper than
 	// asking for each.
-	maxProbes = 64
+	maxProbes = 512
 )
 
 // kinship says whether a process is part of the workload.
@@ -50,19 +50,6 @@ type Tree struct {
 	// cpuSum and ioSum are the members' counters at the last Measure.
 	cpuSum time.Duration
 	ioSum  uint64
-}
-
-type member struct {
-	Process
-	stat, status, io procFile
-	// measuredAt is the resident size when status was last read.
-	measuredAt uint64
-}
-
-func (m *member) close() {
-	m.stat.close()
-	m.status.close()
-	m.io.close()
 }
 
 // Usage is one reading of a Tree.
@@ -124,32 +111,37 @@ func Find(belongs func(pid int) bool) *Tree {
 
 // Measure reads the workload's processes.
 func (t *Tree) Measure() Usage {
-	t.refresh(false)
+	t.update((*member).readAll)
+	t.discover(false, (*member).readAll)
 	var cpu time.Duration
 	var io uint64
-	t.usage.Processes = t.usage.Processes[:0]
 	for _, m := range t.members {
-		if m.Resident != m.measuredAt || t.unlisted == 0 {
-			parseStatus(m.status.read(t.buffer), &m.Process)
-			m.measuredAt = m.Resident
-		}
-		if text := m.io.read(t.buffer); text != nil {
-			m.IO = parseIO(text)
-		}
-		if len(t.members) > maxKeptOpen {
-			m.close()
-		}
 		cpu, io = cpu+m.CPU, io+m.IO
-		if !m.Exited() {
-			t.usage.Processes = append(t.usage.Processes, m.Process)
-		}
 	}
-	slices.SortFunc(t.usage.Processes, func(a, b Process) int { return cmp.Compare(a.PID, b.PID) })
 	// A child's counters pass to the parent that reaps it, so the sums fall only
 	// when a process at the top of the tree ends.
 	t.usage.CPU += max(cpu, t.cpuSum) - t.cpuSum
 	t.usage.IO += max(io, t.ioSum) - t.ioSum
 	t.cpuSum, t.ioSum = cpu, io
+	return t.report()
+}
+
+// Glance is Measure for memory alone; CPU and I/O stay as last measured. The
+// kernel adds those up thread by thread, and a rank has hundreds.
+func (t *Tree) Glance() Usage {
+	t.update((*member).readMemory)
+	t.discover(false, (*member).readMemory)
+	return t.report()
+}
+
+func (t *Tree) report() Usage {
+	t.usage.Processes = t.usage.Processes[:0]
+	for _, m := range t.members {
+		if !m.Exited() {
+			t.usage.Processes = append(t.usage.Processes, m.Process)
+		}
+	}
+	slices.SortFunc(t.usage.Processes, func(a, b Process) int { return cmp.Compare(a.PID, b.PID) })
 	return t.usage
 }
 
@@ -161,23 +153,37 @@ func (t *Tree) Close() {
 	t.loadavg.close()
 }
 
-// refresh drops the members that are gone and admits new ones. Unless thorough,
-// it looks for those only among the PIDs handed out since last time.
-func (t *Tree) refresh(thorough bool) {
-	for pid, m := range t.members {
-		start := m.Start
-		if !parseStat(m.stat.read(t.buffer), &m.Process) || m.Start != start {
-			m.close()
-			delete(t.members, pid)
-		} else if len(t.members) > maxKeptOpen {
-			m.close()
-		}
+// refresh brings the membership up to date from a full listing.
+func (t *Tree) refresh() {
+	t.update((*member).readState)
+	t.discover(true, (*member).readState)
+}
+
+// update reads each member, and drops those that are gone.
+func (t *Tree) update(read reader) {
+	for _, m := range t.members {
+		t.readOrDrop(m, read)
 	}
+}
+
+func (t *Tree) readOrDrop(m *member, read reader) {
+	present := read(m, t.buffer)
+	if !present || len(t.members) > maxKeptOpen {
+		m.close()
+	}
+	if !present {
+		delete(t.members, m.PID)
+	}
+}
+
+// discover admits new members. Unless thorough, it looks for them only among
+// the PIDs handed out since last time.
+func (t *Tree) discover(thorough bool, read reader) {
 	previous := t.lastPID
 	t.lastPID = lastPID(t.loadavg.read(t.buffer))
 	t.unlisted++
 	if fresh := t.lastPID - previous; thorough || previous == 0 || fresh < 0 || fresh > maxProbes || t.unlisted >= listEvery {
-		t.admit(t.list())
+		t.admit(t.list(), read)
 		return
 	}
 	candidates := t.doubtful
@@ -186,7 +192,7 @@ func (t *Tree) refresh(thorough bool) {
 			candidates = append(candidates, pid)
 		}
 	}
-	t.admit(candidates)
+	t.admit(candidates, read)
 }
 
 // list returns the PIDs that have not been judged, and forgets strangers that are gone.
@@ -208,18 +214,22 @@ func (t *Tree) list() []int {
 	return unjudged
 }
 
-func (t *Tree) admit(pids []int) {
+func (t *Tree) admit(pids []int, read reader) {
 	defer clear(t.inodes)
 	candidates := make([]Process, 0, len(pids))
 	for _, pid := range pids {
 		delete(t.strangers, pid)
-		if p, alive := readProcess(pid); alive {
+		var p Process
+		stat := procFile{path: procPath(pid, "stat")}
+		if parseStat(stat.read(t.buffer), &p) {
 			candidates = append(candidates, p)
 		}
+		stat.close()
 	}
 	// Parents start before their children, also when PIDs have wrapped around.
 	slices.SortStableFunc(candidates, func(a, b Process) int { return cmp.Compare(a.Start, b.Start) })
 	t.doubtful = nil
+	var admitted []*member
 	for _, p := range candidates {
 		verdict := related
 		if t.members[p.Parent] == nil {
@@ -227,20 +237,22 @@ func (t *Tree) admit(pids []int) {
 		}
 		switch verdict {
 		case related:
-			t.add(p)
+			admitted = append(admitted, t.add(p))
 		case unrelated:
 			t.strangers[p.PID] = t.inodes[p.PID]
 		case undecided:
 			t.doubtful = append(t.doubtful, p.PID)
 		}
 	}
+	for _, m := range admitted {
+		// One that has gone already stays until the next reading, for its children's sake.
+		if read(m, t.buffer); len(t.members) > maxKeptOpen {
+			m.close()
+		}
+	}
 }
 
-func (t *Tree) add(p Process) {
-	t.members[p.PID] = &member{
-		Process: p,
-		stat:    procFile{path: procPath(p.PID, "stat")},
-		status:  procFile{path: procPath(p.PID, "status")},
-		io:      procFile{path: procPath(p.PID, "io")},
-	}
+func (t *Tree) add(p Process) *member {
+	t.members[p.PID] = newMember(p)
+	return t.members[p.PID]
 }

@@ -140,8 +140,12 @@ func (w *Workload) ended() bool {
 }
 
 // Measure reads the workload's processes, and reaps the orphans that have ended.
-func (w *Workload) Measure() Usage {
-	usage := w.Tree.Measure()
+func (w *Workload) Measure() Usage { return w.reaped(w.Tree.Measure()) }
+
+// Glance is Measure for memory alone.
+func (w *Workload) Glance() Usage { return w.reaped(w.Tree.Glance()) }
+
+func (w *Workload) reaped(usage Usage) Usage {
 	w.reap()
 	usage.KilledOrphans, w.killedOrphans = w.killedOrphans, 0
 	return usage

@@ -286,3 +286,28 @@ func TestOnlyOlderProcessesOfThisUserAreBystanders(t *testing.T) {
 		t.Errorf("older: %v, younger: %v", has(older), has(younger))
 	}
 }
+
+func TestAGlanceSeesNewProcessesTheirNamesAndTheirMemory(t *testing.T) {
+	hold := `import mmap,os,time; m=mmap.mmap(-1,2**24); m.write(b"x"*2**24); p=b"x"*2**25; print(os.getpid(),flush=True); time.sleep(300)`
+	w, dir := start(t, script(`until [ -e go ]; do sleep 0.01; done; sleep 300 & exec `+testenv.Python(t)+` -c '`+hold+`'`))
+	w.Measure()
+	if err := os.WriteFile(filepath.Join(dir, "go"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	awaitPID(t, dir, "out")
+	processes := w.Glance().Processes
+	first := processes[slices.IndexFunc(processes, func(p Process) bool { return p.PID == w.PID() })]
+	if len(processes) != 2 || !strings.HasPrefix(first.Name, "python") || first.Shared < 15<<20 || first.Private < 31<<20 || first.Held() >= first.Resident {
+		t.Errorf("processes: %+v", processes)
+	}
+}
+
+func TestMoreProcessesThanStayOpenAreAllFollowed(t *testing.T) {
+	const count = maxKeptOpen + 20
+	w, dir := start(t, script(`for i in $(seq `+strconv.Itoa(count)+`); do sleep 300 & done; echo $$ >done; wait`))
+	awaitPID(t, dir, "done")
+	measured, glanced := len(w.Measure().Processes), len(w.Glance().Processes)
+	if files, _ := os.ReadDir("/proc/self/fd"); measured != count+1 || glanced != count+1 || len(files) > 50 {
+		t.Errorf("%d and %d processes, with %d files open", measured, glanced, len(files))
+	}
+}

@@ -12,3 +12,7 @@ func adoptOrphans() error {
 	}
 	return nil
 }
+
+// isProcess tells a process from a thread, which also has a folder under /proc,
+// though an unlisted one. Signal 0 is not delivered.
+func isProcess(pid int) bool { return unix.Tgkill(pid, pid, 0) != unix.ESRCH }
