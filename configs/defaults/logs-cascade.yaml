@@ -51,6 +51,7 @@ logs:
         - 'application called MPI_Abort'
         - 'BAD TERMINATION OF ONE OF YOUR'
         - '^Error: (?:Aggregated test|Benchmark) failed'
+        - 'SIGQUIT received\.'
 
     peer-lost:
       cause: unknown
@@ -60,7 +61,7 @@ logs:
       match:
         - 'connection (?:reset|closed) by (?:remote )?peer'
         - '(?-i)(?:Connection(?:Refused|Reset|Aborted)?|BrokenPipe|ClientConnector|ClientPayload|ClientOS|ServerDisconnected|RemoteProtocol|ChunkedEncoding|NewConnection|MaxRetry|Connect|Cancelled|TransferEncoding)Error(?::|$)'
-        - '(?-i)(?:^|\s)EOFError(?::|$)'
+        - '(?-i)(?:^|[\s:])EOFError(?::|$)'
         - 'RemoteDisconnected'
         - '(?:Error|Exception): .*(?:connection refused|broken pipe|socket closed|failed to recv, got 0 bytes)'
         - '(?-i)nccl(?:Remote|System|UnhandledCuda|Internal)Error'
@@ -110,3 +111,6 @@ logs:
         - 'job step aborted'
         - 'exited on signal \d'
         - 'process received signal'
+        - '(?-i)(?:^|[\[ ])FATAL[:\]] '
+        - '^make(?:\[\d+\])?: \*\*\* .*Error \d'
+        - 'task \d+ launch failed'

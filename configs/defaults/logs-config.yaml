@@ -18,6 +18,9 @@ logs:
         - '(?-i)\w*Config(?:uration)?Error: '
         - '(?:sbatch|srun|salloc): error: .*(?:invalid (?:partition|account|qos|generic resource|feature)|node configuration is not available|more processors requested|violates accounting|time limit is invalid|can not be satisfied)'
         - 'not enough slots available in the system'
+        - 'error: .{0,80}invalid choice: '
+        - '^Value error, .*\[type='
+        - '(?:invalid|unknown|unrecognized) config(?:uration)?(?: key| option| value| file)?(?::| for | in )'
 
     length-limit:
       cause: config
@@ -31,6 +34,8 @@ logs:
         - 'should be less than or equal to max_num_tokens'
         - 'does not satisfy any optimization profile'
         - 'Error Code \d+: API Usage Error'
+      unless:
+        - 'truncat|\b(?:clamp|clip|capping|capped|reducing|adjusting|setting it|specifying to)|will be (?:reduced|set|used)|indexing errors'
 
     wrong-layout:
       cause: config
@@ -59,6 +64,9 @@ logs:
         - 'does not recognize this architecture'
         - 'trust_remote_code=True. to (?:allow|remove)'
         - 'out of resource: shared memory'
+        - 'Assertion failed: .{0,200}(?:do not set|(?:must|should) be (?:set|enabled|disabled|specified|provided)|is required|requires )'
+        - 'Assertion failed: .{0,80}max[_A-Za-z]*(?:size|len|length|tokens|width)\b.{0,80}(?:must|should|exceed|cannot|larger|greater)'
+        - '^AssertionError: .*(?:\b(?:[tpe]p_size|max_\w+|dtype|quant\w*|backend)\b.*(?:must|should|requires?|cannot)|--[a-z]+-[a-z])'
       unless:
         - 'CUDA (?:runtime )?error.*operation not supported'
 
@@ -69,7 +77,8 @@ logs:
       order: 54
       cautious: true
       match:
-        - '(?-i)(?:ModuleNotFound|Import|FileNotFound|HFValidation|RepositoryNotFound|GatedRepo)Error: '
+        - '(?-i)(?:ModuleNotFound|Import|HFValidation|RepositoryNotFound|GatedRepo)Error: '
+        - '^FileNotFoundError: '
         - 'error while loading shared libraries'
         - 'symbol lookup error'
         - 'is not a local folder and is not a valid model identifier'

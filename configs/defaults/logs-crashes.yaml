@@ -98,6 +98,10 @@ logs:
         - '(?:exited|died|failed|ended|terminated)(?: unexpectedly)? with (?:code|status) (?:-4|-7|-8|-11|132|135|136|139)\b'
         - '\bsegmentation fault\b'
         - 'worker .{0,12} crashed while running'
+        - '\bsegfault(?:ed)?\b(?:$|[!.:]| in | at )'
+        - '(?:crashed|died|terminated|exited) (?:with|on|from) (?:an? )?SIG(?:SEGV|BUS|FPE|ILL|ABRT)'
+      unless:
+        - 'handler|\b(?:avoid|prevent|fix|fixes|workaround|may|might|can)\b'
 
     # Watchdogs abort the process, and its parent often reports that first.
     abort-status:

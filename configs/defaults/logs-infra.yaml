@@ -19,6 +19,10 @@ logs:
         - 'unable to determine the device handle for GPU'
         - 'RmInitAdapter failed'
         - 'timeout (?:after \d+s of )?waiting for RPC (?:response )?from GPU\d* GSP'
+        - '\bXid(?: |: | error )(?:48|74|79|94|95|119|120)\b'
+        - '(?:error|fatal)\b.{0,60}(?:uncorrectable|double.bit) ECC error'
+        - 'NVLink: fatal error detected'
+        - 'GPU recovery action changed .* to .*(?:reset|reboot) required'
       unless:
         - '\b(?:no|0|zero) (?:uncorrectable|GPUs?|devices?)\b'
 
@@ -46,6 +50,11 @@ logs:
         - 'NVMLError_(?:DriverNotLoaded|LibRmVersionMismatch)'
         - 'NVRM: API mismatch'
         - '^No devices were found'
+        - 'cuInit\b.{0,30}(?:failed|returned [1-9])'
+        - 'failed call to cuInit'
+        - '(?:ImportError|error while loading shared libraries): libcuda\.so\.1'
+        - 'nvidia-fabricmanager.*failed'
+        - 'failed to get device handle.*unknown error'
 
     container-start:
       cause: infra
@@ -62,6 +71,11 @@ logs:
         - '(?:failed to|error) pull(?:ing)? image'
         - 'ImagePullBackOff|ErrImagePull'
         - 'URL https?://\S+ returned error code: (?:5\d\d|429|40[138])'
+        - 'required plugin spank_pyxis\.so: .* failed'
+        - 'OCI runtime create failed'
+        - 'pull access denied'
+        - 'failed to (?:register|extract) layer'
+        - 'failed to create shim task'
 
     # A mistyped image or mount fails on every node, so it is not the node's fault.
     container-arguments:
@@ -76,6 +90,7 @@ logs:
         - 'enroot-mount: failed to mount.*no such file'
         - 'pyxis: .*no such file or directory: \S+\.sqsh'
         - 'OCI runtime .*executable file not found'
+        - 'enroot-switchroot: failed to execute'
 
     node-lost:
       cause: infra
@@ -88,6 +103,9 @@ logs:
         - 'kernel panic - not syncing'
         - 'machine check exception'
         - '\[Hardware Error\]:.*(?:fatal|uncorrected)'
+        - 'runner.{0,80} lost communication with the server'
+        - 'the runner has received a shutdown signal'
+        - 'srun: error: .*nodes? \S+ not responding'
       unless:
         - 'not syncing: (?:out of memory|system is deadlocked on memory)'
         - 'non-fatal'
@@ -105,6 +123,9 @@ logs:
         - 'something is wrong with the boot of the nodes'
         - 'munge (?:en|de)code failed'
         - 'ORTE has lost communication with (?:a remote|its) daemon'
+        - 'task \d+ launch failed: (?:plugin initialization|slurmd could not)'
+        - '\[Errno 113\] no route to host'
+        - 'hudson\.remoting\.ChannelClosedException'
 
     storage:
       cause: infra
@@ -134,6 +155,7 @@ logs:
         - 'NCCL WARN NET/IB ?: .*(?:async fatal event: (?:local|device)|async (?:error )?event ?: (?:port error|local catastrophic))'
         - 'NCCL WARN .*(?:bind|listen) failed.*address already in use'
         - 'NCCL WARN Cuda failure (?:\d+ )?.(?:system not yet initialized|CUDA driver version is insufficient)'
+        - 'NCCL WARN .*no route to host'
 
     port-taken:
       cause: infra
@@ -158,5 +180,7 @@ logs:
         - '(?:50[0234]|429) (?:server|client) error.* for url:? .?https://'
         - 'HTTPSConnectionPool\(.*(?:max retries exceeded|read timed out)'
         - 'TLS handshake timeout'
+        - '(?:registry|https://\S+).{0,200}\b(?:502 bad gateway|503 service unavailable|504 gateway time|429 too many requests)'
+        - 'dial tcp \S+:443: (?:i/o timeout|connect: )'
       unless:
         - 'localhost|127\.0\.0\.1|0\.0\.0\.0'

@@ -7,7 +7,7 @@ logs:
       cause: host-oom
       order: 10
       fatal: true
-      explains: [hang, timeout, abort-status]
+      explains: [hang, timeout, abort-status, port-taken, download, storage, scheduler]
       match:
         - 'invoked oom-killer'
         - 'oom-kill:constraint='
@@ -30,9 +30,14 @@ logs:
         - 'TERM_MEMLIMIT'
         - 'the node was low on resource: memory'
         - 'systemd-oomd.* killed'
+        - '\b(?:was|got|been|were|is) OOM[ -]killed'
+        - 'killed (?:due to|because of|for|by) (?:an? )?(?:host |cgroup )?(?:OOM\b|out.of.memory|exceeding (?:its |the )?memory)'
+        - 'job killed: v?mem \S+ exceeded limit'
+        - 'earlyoom.*sending SIG(?:TERM|KILL) to process'
+        - '^oom_kill [1-9]'
       unless:
         - 'OOMKilled\W+false'
-        - '\b(?:may|might|could|can|possibly|probably|perhaps|likely) (?:have been |be |was |is )?(?:OOM)?killed by (?:the )?(?:kernel |linux |system )*oom'
+        - '^[^.]*\b(?:may|might|could|can|possibly|probably|perhaps|likely) (?:have been |be |was |is )?(?:OOM[ -]?killed|killed (?:by|due to))'
         - 'potential root causes|\bif (?:the|a|it|you)\b'
 
     # An allocation of host memory was refused, with no kill.
@@ -40,6 +45,7 @@ logs:
       cause: host-oom
       order: 11
       cautious: true
+      explains: &survivable [port-taken, download, storage, scheduler]
       match:
         - 'HostOOMError'
         - '(?-i)(?:^|[\s.:"''(]|Array)MemoryError(?::|$|\()'
@@ -65,6 +71,14 @@ logs:
         - '(?:cc1plus|cicc|ptxas).{0,10}: (?:out of memory|memory allocation failure)'
         - 'virtual memory exhausted'
         - 'java\.lang\.OutOfMemoryError'
+        - '(?:^|[\s:])(?:malloc|calloc|realloc|posix_memalign)(?:\([^)]*\))?:? (?:of .{0,30})?failed'
+        - 'failed to (?:mmap|pin) .{0,60}(?:ENOMEM|out of memory|not enough)'
+        - '(?:host|cpu|system) (?:memory|ram) (?:is |was )?exhausted'
+        - 'ran out of (?:ram|host memory|system memory)'
+        - '\bhost OOM(?:$|[:.])'
+        - 'DefaultCPUAllocator.*tried to allocate'
+        - 'insufficient memory for the Java Runtime'
+        - '^(?:\S+: )?(?:fatal: )?out of memory(?:[.!]?$|, malloc)'
       unless:
         - 'static TLS block'
         - 'std::bad_alloc: (?:out_of_memory|CUDA error|RMM)'
@@ -75,12 +89,13 @@ logs:
       cause: host-oom
       order: 11
       match:
-        - 'NCCL WARN Failed to (?:malloc|CUDA host alloc) \d+'
+        - 'Failed to (?:malloc|CUDA host alloc) \d+ bytes'
 
     gpu-allocation:
       cause: gpu-oom
       order: 12
       cautious: true
+      explains: *survivable
       match:
         - '\b(?:cuda|hip|gpu|device|cublas|cudnn|xpu|nvshmem|nccl)\w*\b.{0,200}out of memory'
         - 'out of memory.{0,60}\b(?:cuda|gpu|device)'
@@ -102,6 +117,15 @@ logs:
         - 'std::bad_alloc: (?:out_of_memory|CUDA error|RMM)'
         - 'rmm::(?:out_of_memory|bad_alloc)'
         - '\b(?:CUDA|GPU) OOM\b[:. ]*(?:$|error|during|while|when|on |in )'
+        - 'out of memory.{0,20}(?:tried|trying) to allocate'
+        - '\bcuMem\w+\b.{0,200}out of memory'
+        - 'ResourceExhaustedError'
+        - 'BFCArena.*failed to allocate memory'
+        - 'failed to allocate CUDA\d+ buffer'
+        - '(?:failed|unable) to allocate .{0,40} on (?:the )?(?:gpu|device|cuda)'
+        - '(?:exceeds?|more than|larger than) (?:the )?(?:available|free|remaining) (?:gpu|device) memory'
+        - '(?:not|n.t) fit (?:in|into|on) (?:the )?(?:available )?(?:gpu|device)'
+        - 'ran out of (?:gpu |device )?(?:memory on (?:the )?(?:gpu|device)|vram)'
       unless:
         - 'out of memory for (?:shared|local)'
 
@@ -110,13 +134,14 @@ logs:
       order: 12
       match:
         - 'NCCL WARN Cuda failure (?:\d+ )?.out of memory'
-        - 'NCCL WARN Failed to CUDA (?:calloc|malloc)'
+        - 'Failed to CUDA (?:calloc|malloc)(?: async)? \d'
 
     # The weights fit, but the KV cache or another pool does not.
     cache-does-not-fit:
       cause: gpu-oom
       order: 13
       cautious: true
+      explains: *survivable
       match:
         - 'no available memory for the cache blocks'
         - 'larger than the (?:available KV cache memory|maximum number of tokens that can be stored in (?:the )?KV cache)'
@@ -124,7 +149,7 @@ logs:
         - 'cache (?:quota|pool|budget|memory) is too small'
         - '(?:not enough|insufficient) (?:free |available )?memory.{0,80}(?:mem.fraction|kv.?cache|gpu.memory.utilization)'
         - '(?:not enough|insufficient) (?:kv.?cache|memory for (?:the )?(?:kv|cache))'
-        - '(?:prefill|decode) out of memory'
+        - 'Error: (?:prefill|decode) out of memory'
         - 'out of memory.{0,20}try to lower your batch size'
         - 'impossible to fit (?:in )?any sequence in kv.?cache'
         - 'must be large enough to process at least (?:1|one) sequence'
@@ -132,3 +157,6 @@ logs:
         - 'no free blocks? (?:left|found)'
         - 'OutOfPagesError'
         - 'kv.?cache .{0,40}(?:does not|doesn''t|cannot|can''t) fit'
+        - '(?:could not|failed to|unable to|cannot) allocate .{0,30}kv.?cache'
+        - 'no (?:gpu )?memory (?:is )?(?:left|available|remains) for (?:the )?kv'
+        - 'larger than (?:the )?available .{0,20}memory'

@@ -3,12 +3,13 @@ logs:
   # Lines that only quote a message. No rule sees them.
   ignore:
     source-code:
-      - '^(?-i)(?:> *)?(?:raise|except|def|class|import|from [\w.]+ import|elif|return|async|await|assert)\b[ :(]'
+      - '^(?-i)(?:[E>] +)?(?:raise|except|def|class|elif) '
+      - '^(?-i)(?:> +)?assert[ (]'
       - '^(?-i)(?:> *)?(?:if|with|for|while) .*:$'
       - '^(?-i)(?:> *)?(?:self\.|pytest\.|logger\.|logging\.|print\w*\(|@\w|# |// |[rf]?""")'
-      - '^(?:> *)?[rf]?"[^"]*"[,)]*$'
+      - '^(?:> *)?[rf]"[^"]*"[,)]*$'
+      - '\A(?:> *)?"[^"]*"[,)]*$'
       - '^(?:> *)?[a-z_]\w* += +(?:[rf]?["''\[({<]|[\w.]+\()'
-      - '^File "[^"]*", line \d+'
     commands:
       - '^\++ (?:[^+]|$)[^+]*$'
       - '^\$ '
@@ -22,6 +23,9 @@ logs:
       - '^_{3,} .* _{3,}$'
       - '(?-i)\.py::.* SKIP\b'
       - '(?-i)\[ (?:RUN     |      OK) \] '
+    model-output:
+      - 'generated text: '
+      - '^Prompt: ["'']'
     # PyTorch prints these under every CUDA error.
     boilerplate:
       - 'search for .cudaError\w+. in https'
@@ -41,9 +45,11 @@ logs:
       - '\b(?:as expected|expected (?:error|exception|failure)|safely ignored?|can be ignored|non-fatal|continuing without)\b'
       - '[,;(] ?(?:ignored|ignoring|continuing|skipping)\b'
       - '^(?:\S+ ){0,2}\w*warning: '
+      - 'DID NOT RAISE'
     advice:
       - '^(?:(?:note|hint|tip|help): )?(?:if|should|in case|to avoid|to prevent|when you|consider|try)\b'
       - '\b(?:may|might|can|could) (?:lead to|cause|result in|run into|trigger)\b.{0,30}(?:out.of.memory|OOM|segmentation|deadlock|illegal|errors)'
+      - 'potential root causes'
 
   # Lines that show earlier errors were survived. They never clear a fatal one.
   recoveries:
@@ -56,7 +62,7 @@ logs:
       match: ['engine generation completed in']
       clears: [gpu-allocation, cuda-error, native-assertion]
     batch-retried:
-      match: ['(?:retrying|trying again) with (?:a )?(?:smaller|reduced|lower|batch)', '(?:reducing|halving|lowering) (?:the )?batch size (?:to|and|from)']
+      match: ['(?:retrying|trying)(?: again)?(?: with)? (?:a )?(?:smaller|reduced|lower|batch size)', '(?:reducing|halving|lowering) (?:the )?batch size (?:to|and|from)']
       clears: [gpu-allocation]
       within: 8
     server-up:
@@ -65,7 +71,11 @@ logs:
         - 'server is fired up and ready'
         - 'endpoint \S+ is ready'
         - '= Serving Benchmark Result ='
-      clears: [peer-lost, nccl-peer-lost, request-timeout, traceback, other-exception, missing-piece, missing-command, port-taken, download]
+      clears: [peer-lost, nccl-peer-lost, request-timeout, traceback, other-exception, missing-piece, missing-command,
+        port-taken, download, storage, scheduler, gpu-driver]
+    installed:
+      match: ['^Successfully installed ']
+      clears: [download, storage]
     image-imported:
       match: ['pyxis: imported docker image']
       clears: [container-start, download]

@@ -41,7 +41,7 @@ logs:
       match:
         - 'autotuning process starts'
         - 'captur(?:e|ing) cuda.?graph'
-        - '(?:run|running|creating|starting) .{0,30}warm.?up'
+        - '(?:run|running|creating|starting) .{0,30}warm[ -]?up'
         - 'creating cuda graph instances'
         - '\bwarming up\b'
     serving:

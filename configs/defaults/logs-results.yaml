@@ -3,7 +3,7 @@ logs:
   results:
     # A block's heading, and the rule that closes it.
     start: ['=+ ?Serving Benchmark Result ?=+$']
-    end: ['^={50}$']
+    end: ['^======{45}$']
     # How many requests the client says it will send.
     num_prompts: ['Namespace\(.*\bnum_prompts=(\d+)']
     # A block under one of these never counts as complete.

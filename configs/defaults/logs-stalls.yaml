@@ -28,7 +28,7 @@ logs:
       explains: [abort-status, not-ready]
       match:
         - 'watchdog (?:timeout|timed out|expired|fired|triggered)(?:$|[!.,(]| \(| after| on| in |: [a-z])'
-        - 'NCCL (?:operations?|collective|communicator|watchdog)\w* .{0,30}(?:timed out|timeout\b[^=:])'
+        - 'NCCL (?:operations?|collective|communicator|watchdog)\w* .{0,30}(?:timed out|timeout(?:$|[!.,]| after| detected))'
         - 'NCCL timeout(?:$|[!.,]| in | on | after| detected)'
         - 'collective (?:operation )?(?:timed out|timeout (?:from|on|detected))'
         - 'timed out waiting \d+ ?ms for (?:send|recv) operation'
@@ -39,12 +39,21 @@ logs:
         - 'engine iteration timed out'
         - 'RPC call to \w+ timed out'
         - 'RayChannelTimeoutError'
-        - 'deadlock detected|detected (?:a )?deadlock'
+        - 'deadlock detected|detected (?:a )?deadlock|scheduler deadlock:'
         - '(?:scheduler|executor|engine|worker)\w* (?:is |has |was )?(?:deadlocked|stuck for|hung\b|stalled for)'
         - 'all goroutines are asleep'
         - 'health check failed.*couldn''t get a response from detokenizer'
         - 'KV.?cache transfer .{0,40}timed out'
         - 'timed out after [\d.]+s in KVPoll'
+        - 'timeout at NCCL work'
+        - 'observed flight recorder dump signal'
+        - '(?:appears|seems) to (?:be|have) (?:hung|stuck|deadlocked|hanging)'
+        - 'no (?:forward )?progress (?:for|in|after) (?:the last )?\d.*(?:abort|kill|terminat|exit|giving up)'
+        - 'watchdog.{0,60}(?:no progress|stuck|stalled|unresponsive|not respond)'
+        - '\brank \d+ .{0,30}(?:is unresponsive|stopped responding|is stuck)'
+        - '(?:NVSHMEM|MNNVL|all.?to.?all).{0,60}timed? ?out (?:waiting|while)'
+      unless:
+        - '^(?:setting|using|starting|started|enabling|enabled)\b|\b(?:is set to|will (?:be|fire|abort)|disabled)\b'
 
     kernel-lockup:
       cause: hang
@@ -90,6 +99,9 @@ logs:
         - '\*\*\*Timeout +[\d.]+ sec'
         - 'timeout: sending signal'
         - '(?:exit|return) ?(?:code|status):? ?=?124\b'
+        - 'killed (?:by|due to|after) (?:an? |the )?(?:\w+ )?timeout'
+        - 'timeout of \d\S* ?\w* (?:was )?(?:exceeded|reached|expired)'
+        - 'exceeded (?:the |its )?timeout'
 
     # A harness prints this first and the server's log after it, so a cause that follows still wins.
     not-ready:
@@ -110,6 +122,8 @@ logs:
         - 'client socket has timed out after'
         - 'store->get\(.*timeout'
         - 'wait timeout after \d+ms'
+        - '(?:server|engine|model|endpoint|service)\w* .{0,60}(?:start|load|read)\w* .{0,20}timed? ?out(?:$|[!.]| after)'
+        - 'gave up waiting (?:for|on|after)'
 
     # A client that gave up may only have lost its server.
     request-timeout:
@@ -119,7 +133,7 @@ logs:
       cautious: true
       explains: [peer-lost]
       match:
-        - '(?-i)(?:^|[\s.])\w*TimeoutError(?::|$)'
+        - '(?-i)(?:^|[\s.:])\w*TimeoutError(?::|$)'
         - '(?-i)\.(?:Read|Connect)Timeout(?::|$)'
         - 'context deadline exceeded'
         - 'DEADLINE_EXCEEDED'

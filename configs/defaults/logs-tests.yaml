@@ -5,6 +5,7 @@ logs:
       cause: test-failure
       order: 48
       cautious: true
+      explains: [port-taken, download, storage, scheduler]
       match:
         - 'Tensor-likes are not (?:close|equal)'
         - 'Scalars are not (?:close|equal)'
@@ -15,6 +16,8 @@ logs:
         - 'expected accuracy >= threshold, but got'
         - 'accuracy (?:test|check) failed'
         - '(?:Error|Exception): .*(?:regression in \S+:|regression detected)'
+        - '(?:accuracy|score)\b.{0,60}(?:is |fell |was )(?:below|under|lower than) (?:the )?(?:threshold|reference|minimum|floor)'
+        - 'outputs? (?:do|does|did) not match (?:the )?(?:expected|reference)'
 
     # Upstream prints this in passing post-merge runs too.
     regression:
@@ -29,13 +32,14 @@ logs:
       cause: test-failure
       weight: failure
       order: 66
-      cautious: true
       match:
-        - '(?-i)(?:^|\s)AssertionError(?::|$)'
+        - '(?-i)(?:^|[\s:])AssertionError(?::|$)'
         - '^E +(?:assert |Failed: )'
         - '(?-i)FAILED \S+::.* - (?:assert |Failed: )'
         - '\.(?:cpp|cc|cu):\d+: Failure$'
         - '^--- FAIL: '
+      unless:
+        - '(?-i)\bWARNING\b|\[W\]|\[Autotuner\]'
 
     lost-requests:
       cause: accounting

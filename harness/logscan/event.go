@@ -27,6 +27,8 @@ type event struct {
 	support   []record.Evidence
 	// aftermath marks a death whose stated reason is the loss of another process.
 	aftermath bool
+	// inTeardown is set when every earlier failure in the log was already confirmed.
+	inTeardown bool
 }
 
 func (e *event) evidence() record.Evidence {

@@ -30,10 +30,12 @@ func (h *history) wants(r *rule) bool {
 		return false
 	}
 	root := rootInLog(h.events)
-	return root == nil || root.rule.revocable && !root.fatal || displaces(&event{claim: claim{rule: r}}, root)
+	return root == nil || root.rule.revocable && !root.fatal || root.rule.Cause == record.Infra && root.rule.Cautious ||
+		 displaces(&event{claim: claim{rule: r}}, root)
 }
 
 func (h *history) add(e *event) {
+	e.inTeardown = !h.awaitsConfirmation()
 	h.events = append(h.events, e)
 	if e.fatal && h.fatal == nil {
 		h.fatal, h.settled = e, len(h.events)

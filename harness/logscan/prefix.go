@@ -27,19 +27,24 @@ func (l *line) prefixLength(follows bool) int {
 	switch {
 	case len(name) > 1 && l.noteLevel(name):
 		return levelLength(word, name)
-	case len(word) == len(name)+1 && consistsOf(name, digits):
+	case isLabel(word):
 		l.noteSpeaker(name)
 	case !follows && bytes.HasPrefix(bytes.TrimLeft(rest, " "), []byte("| ")):
 		l.noteSpeaker(word)
 	case consistsOf(word, digits+"-/:.,+TZ") && isDigit(word[0]) && bytes.ContainsAny(word, "-/:"):
-	case isProcessTag(word):
+	case isProcessTag(word), isSourcePosition(word):
+	case string(word) == "E" && len(rest) > 0 && rest[0] == ' ' && isQuotedLog(bytes.TrimLeft(rest, " ")):
+	case bytes.EqualFold(word, []byte("rank")) && isLabel(firstWord(rest)):
+		return len(word) + 1 + len(firstWord(rest))
 	case len(word) == 3 && strings.Index(months, string(word))%3 == 0:
 		return syslogLength(head)
 	case !follows:
 		return 0
-	case consistsOf(word, "-|:") && len(word) <= 2, isSourcePosition(word):
+	case hasAnyPrefix(head, "stdout F", "stderr F", "stdout P", "stderr P"):
+		return len("stdout F")
+	case consistsOf(word, "-|:") && len(word) <= 2:
 	case consistsOf(word, digits) && isSourcePosition(firstWord(rest)):
-	case bytes.HasPrefix(rest, []byte("- ")) && levelOf(firstWord(rest[2:])) != unmarked:
+	case bytes.HasPrefix(rest, []byte("- ")) && (len(name) < len(word) || levelOf(firstWord(rest[2:])) != unmarked):
 	default:
 		return 0
 	}
@@ -124,6 +129,18 @@ func levelOf(word []byte) level {
 	return unmarked
 }
 
+// isLabel recognises the rank that srun --label puts first.
+func isLabel(word []byte) bool {
+	number, found := bytes.CutSuffix(word, []byte{':'})
+	return found && consistsOf(number, digits)
+}
+
+// isQuotedLog reports that what follows pytest's E is a logger's line, as when a
+// harness puts a server's log in its exception.
+func isQuotedLog(text []byte) bool {
+	return len(text) > 0 && (text[0] == '[' || text[0] == '(' || isDigit(text[0]) || len(firstWord(text)) > 1 && levelOf(firstWord(text)) != unmarked)
+}
+
 // isProcessTag recognises NCCL's host:pid:thread.
 func isProcessTag(word []byte) bool {
 	_, ids, _ := bytes.Cut(word, []byte{':'})
@@ -133,7 +150,7 @@ func isProcessTag(word []byte) bool {
 // isSourcePosition recognises file.py:12, bare or closed by ] or a colon.
 func isSourcePosition(word []byte) bool {
 	file, number, _ := bytes.Cut(bytes.TrimRight(word, "]:"), []byte{':'})
-	return bytes.ContainsRune(file, '.') && consistsOf(number, digits)
+	return bytes.ContainsRune(file, '.') && !isDigit(file[len(file)-1]) && consistsOf(number, digits)
 }
 
 func firstWord(text []byte) []byte {
@@ -145,10 +162,8 @@ func isDigit(c byte) bool { return c-'0' <= 9 }
 
 func consistsOf(word []byte, alphabet string) bool {
 	for _, c := range word {
-		if !isDigit(c) || alphabet[0] != '0' {
-			if strings.IndexByte(alphabet, c) < 0 {
-				return false
-			}
+		if strings.IndexByte(alphabet, c) < 0 {
+			return false
 		}
 	}
 	return len(word) > 0

@@ -24,7 +24,7 @@ var (
 // the what() that follows, the exception just before, or the top of the stack.
 func (s *Scanner) findReason(e *event) {
 	own := newLine(e.text)
-	death := Signature(quote(e.text[e.focus:], 0))
+	death := Signature(quote(bytes.TrimLeft(e.text[e.focus:], ":] "), 0))
 	e.signature = death
 	for number, l := range e.following(3) {
 		if reason, found := bytes.CutPrefix(l.message, []byte("what():")); found {

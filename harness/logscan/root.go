@@ -8,6 +8,9 @@ import (
 	"github.com/unwaive/unwaive/harness/record"
 )
 
+// maxAftermathLines is how far a survivable fault's consequences may lie from it.
+const maxAftermathLines = 200
+
 // standing is how firmly e holds its place against later lines.
 func (e *event) standing() int {
 	switch {
@@ -23,8 +26,9 @@ func (e *event) standing() int {
 // force is how heavy an earlier line must be to hold its place against e.
 func (e *event) force() int {
 	switch {
-	case e.rule.Cause == record.Infra:
-		// Infrastructure voids a run, so it displaces nothing that may be a failure of its own.
+	case e.rule.Cause == record.Infra, e.rule.Cause == record.Unknown:
+		// One would void the run and the other says nothing, so neither displaces
+		// what may be a failure of its own.
 		return min(e.standing(), configs.Exception.Rank())
 	case e.rule.Weight == configs.Limit:
 		return configs.Failure.Rank()
@@ -34,7 +38,19 @@ func (e *event) force() int {
 
 // displaces reports whether later is a better root cause than earlier.
 func displaces(later, earlier *event) bool {
-	return later.force() > earlier.standing() || earlier.rule.among(later.rule.Explains)
+	isFailure := func(e *event) bool {
+		return e.standing() >= configs.Exception.Rank() && e.rule.Cause != record.Unknown && e.rule.Cause != record.Infra
+	}
+	switch {
+	case earlier.rule.among(later.rule.Explains):
+		return true
+	case earlier.rule.Cause == record.Infra && earlier.rule.Cautious && isFailure(later):
+		// A workload can live through such a fault. It excuses only what follows closely.
+		return later.file != earlier.file || later.line-earlier.line > maxAftermathLines
+	case later.inTeardown && later.rule.Cause == record.Crash && isFailure(earlier):
+		return false
+	}
+	return later.force() > earlier.standing()
 }
 
 // rootInLog picks from events that are in the order they happened.

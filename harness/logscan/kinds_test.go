@@ -1,0 +1,123 @@
+package logscan
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/txtar"
+
+	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/record"
+)
+
+var builtIn = sync.OnceValue(func() *Scanner {
+	scanner, err := New(configs.Default().Logs)
+	if err != nil {
+		panic(err)
+	}
+	return scanner
+})
+
+// A sample is a labelled log.
+type sample struct {
+	name, text string
+	cause      string
+	line       int
+	fatal      bool
+}
+
+func readSamples(t testing.TB) []sample {
+	t.Helper()
+	archive, err := txtar.ParseFile("testdata/kinds.txtar")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var samples []sample
+	for _, file := range archive.Files {
+		s := sample{name: file.Name, text: strings.Replace(string(file.Data), "» ", "", 1), fatal: strings.HasSuffix(file.Name, "!")}
+		s.cause, _, _ = strings.Cut(file.Name, "/")
+		if before, _, marked := bytes.Cut(file.Data, []byte("» ")); marked {
+			s.line = 1 + bytes.Count(before, []byte("\n"))
+		}
+		samples = append(samples, s)
+	}
+	return samples
+}
+
+func causeAndLine(report record.LogReport) (string, int) {
+	if report.Cause == nil {
+		return "none", 0
+	}
+	return string(report.Cause.Outcome), report.Cause.Evidence[0].Line
+}
+
+func (s sample) check(t *testing.T, report record.LogReport) {
+	t.Helper()
+	if cause, line := causeAndLine(report); cause != s.cause || line != s.line || (report.Fatal != nil) != s.fatal {
+		t.Errorf("%s: got %s at line %d, fatal %v; want line %d", s.name, cause, line, report.Fatal != nil, s.line)
+	}
+}
+
+func TestKindsOfFailure(t *testing.T) {
+	for _, s := range readSamples(t) {
+		s.check(t, builtIn().ScanText(s.name, s.text))
+	}
+}
+
+func TestWhatLaunchersAddChangesNothing(t *testing.T) {
+	dressings := map[string]func(line string) string{
+		"CRLF":       func(line string) string { return line + "\r" },
+		"srun label": func(line string) string { return "12: " + line },
+		"mpirun tag": func(line string) string { return "[1,3]<stderr>:" + line },
+		"Jenkins":    func(line string) string { return "[2026-08-05T07:49:51.120Z] " + line },
+		"compose":    func(line string) string { return "gen-server-1  | " + line },
+		"Kubernetes": func(line string) string { return "2026-08-05T07:49:51.120345678Z stderr F " + line },
+		"colour": func(line string) string {
+			return "\x1b[1;31m" + strings.Replace(line, " ", "\x1b[0m \x1b[35m", 3) + "\x1b(B\x1b[m"
+		},
+		"progress bar": func(line string) string { return " 12%|\xe2\x96\xff  | 3/25 [00:01<00:09]\r" + line },
+	}
+	for name, dress := range dressings {
+		t.Run(name, func(t *testing.T) {
+			for _, s := range readSamples(t) {
+				var text strings.Builder
+				for line := range strings.Lines(s.text) {
+					text.WriteString(dress(strings.TrimSuffix(line, "\n")) + "\n")
+				}
+				report, plain := builtIn().ScanText(s.name, text.String()), builtIn().ScanText(s.name, s.text)
+				s.check(t, report)
+				got, want := cmp.Or(report.Cause, &record.Finding{}), cmp.Or(plain.Cause, &record.Finding{})
+				if got.Signature != want.Signature {
+					t.Errorf("%s: signature %q, want %q", s.name, got.Signature, want.Signature)
+				}
+			}
+		})
+	}
+}
+
+func TestEveryRuleHasASample(t *testing.T) {
+	var unused []string
+	for _, r := range builtIn().rules {
+		if !slices.ContainsFunc(readSamples(t), func(s sample) bool {
+			cause := builtIn().scan(s.name, strings.NewReader(s.text)).cause
+			return cause != nil && cause.rule == r
+		}) {
+			unused = append(unused, r.name)
+		}
+	}
+	if unused != nil {
+		t.Errorf("no sample is decided by %v", unused)
+	}
+}
+
+// One pattern without a literal would have every line of every log read.
+func TestBuiltInPatternsAllHaveALiteral(t *testing.T) {
+	set := builtIn().all
+	for _, index := range set.filter().unfiltered {
+		t.Errorf("%s has no literal of %d bytes", set.patterns[index].source, minLiteral)
+	}
+}
