@@ -148,7 +148,7 @@ func (r *Runner) noteEnd(entry plan.Entry, last batch.Decision) {
 	case last.Attempt == 1:
 		r.observer.Note(entry.ID + ": settled on this commit already; -n asks for more runs")
 	case last.Stopped != "":
-		r.observer.Note(fmt.Sprintf("%s: stopped with %d left to run, as %s", entry.ID, last.Saved, last.Stopped))
+		r.observer.Note(fmt.Sprintf("stopped early, as %s; runs saved: %d", last.Stopped, last.Saved))
 	}
 }
 
