@@ -72,7 +72,7 @@ func measure(client string, metric record.MetricBaseline, samples []sample) reco
 	for _, s := range samples {
 		result.Runs = append(result.Runs, s.run.RunID)
 		result.Values = append(result.Values, s.value)
-		tripped := slack(result.Maximize, s.value, result.PreMergeLimit) < 0
+		tripped := result.Past(s.value)
 		if tripped {
 			result.Tripped++
 		}

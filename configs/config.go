@@ -26,6 +26,7 @@ type Config struct {
 	Ledger Path `yaml:"ledger"`
 
 	Policy    Policy        `yaml:"policy"`
+	Soak      Soak          `yaml:"soak"`
 	Run       Run           `yaml:"run"`
 	Launcher  Launcher      `yaml:"launcher"`
 	Upstream  Upstream      `yaml:"upstream"`

@@ -14,6 +14,7 @@ import (
 	"github.com/unwaive/unwaive/harness/ledger"
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/rootcause"
+	"github.com/unwaive/unwaive/harness/soak"
 	"github.com/unwaive/unwaive/harness/verdict"
 )
 
@@ -55,7 +56,7 @@ func (s *Source) Load(c record.Case) (*verdict.Evidence, error) {
 // Select reads the cases that a selection asks for. It is an error when a
 // pattern or a bug matches none.
 func (s *Source) Select(selection Selection) ([]*verdict.Evidence, error) {
-	histories, err := s.Ledger.Histories()
+	histories, err := selection.read(s.Ledger)
 	if err != nil {
 		return nil, err
 	}
@@ -94,12 +95,13 @@ func (s *Source) closeAbandoned(history *record.History) {
 	slices.SortFunc(history.Runs, func(a, b record.Run) int { return a.Compare(&b.Start) })
 }
 
-// Judge gives a case's verdict, with the warnings that its passes call for and its root cause.
+// Judge gives a case's verdict, with the warnings that its passes call for, its root cause and its streak.
 func (s *Source) Judge(evidence *verdict.Evidence) verdict.Result {
 	result := verdict.Judge(s.Config.Policy, evidence)
 	passes := result.Passing()
 	result.Warnings = append(result.Warnings, blame.MemoryWarnings(passes, s.Config.Policy.LowHeadroom)...)
 	result.RootCause, result.WaiverAge = s.Causes.Examine(&evidence.History, result.Commit, time.Now())
+	result.Streak = soak.Judge(s.Config.Soak, evidence, time.Now())
 	return result
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unwaive/unwaive/harness/ledger"
 	"github.com/unwaive/unwaive/harness/plan"
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/waiver"
@@ -18,6 +19,25 @@ type Selection struct {
 	Platform string
 	// Batch picks the cases that have a run in it.
 	Batch string
+	// AllOfCI also picks the thousands of cases that are known from CI builds
+	// alone. Otherwise only a pattern does, or a ledger that has nothing else.
+	AllOfCI bool
+}
+
+// read leaves out what apply need not look at.
+func (s Selection) read(store *ledger.Ledger) ([]record.History, error) {
+	histories, err := store.HistoriesWith(s.wantsOfCI)
+	if err == nil && len(histories) == 0 {
+		return store.Histories()
+	}
+	return histories, err
+}
+
+func (s Selection) wantsOfCI(c record.Case) bool {
+	if len(s.Patterns) == 0 {
+		return s.AllOfCI
+	}
+	return slices.ContainsFunc(s.Patterns, func(pattern string) bool { return plan.Matches(pattern, c.ID) })
 }
 
 func (s Selection) apply(histories []record.History, root string) ([]record.History, error) {

@@ -35,6 +35,8 @@ type Ledger struct {
 	mu sync.Mutex
 	// latest holds each case's newest Position, once this process has looked.
 	latest map[record.Case]time.Time
+	// builds keeps the build files that this process has read.
+	builds buildCache
 }
 
 // Open returns the ledger at dir.

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -29,23 +28,43 @@ func (l *Ledger) Folders() ([]string, error) {
 
 // Histories reads every case, in order of id and platform.
 func (l *Ledger) Histories() ([]record.History, error) {
+	return l.HistoriesWith(func(record.Case) bool { return true })
+}
+
+// HistoriesWith is Histories, less the cases that are known from CI builds
+// alone and that wanted turns down. A build holds thousands of those.
+func (l *Ledger) HistoriesWith(wanted func(record.Case) bool) ([]record.History, error) {
 	folders, err := l.Folders()
 	if err != nil {
 		return nil, err
 	}
+	builds, err := l.readBuilds()
+	if err != nil {
+		return nil, err
+	}
 	var histories []record.History
+	taken := map[record.Case]bool{}
 	for _, folder := range folders {
 		history, err := l.ReadFolder(folder)
 		if err != nil {
 			return nil, err
 		}
-		if len(history.Runs)+len(history.Open)+len(history.Damage) > 0 {
+		if !history.OwnRuns() && !wanted(history.Case) {
+			continue
+		}
+		taken[twinKey(history.Case)] = true
+		if builds.addTo(&history); len(history.Runs)+len(history.Open)+len(history.Damage) > 0 {
 			histories = append(histories, history)
 		}
 	}
-	slices.SortFunc(histories, func(a, b record.History) int {
-		return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Platform, b.Platform))
-	})
+	for _, c := range builds.cases() {
+		if !taken[twinKey(c)] && wanted(c) {
+			history := record.History{Case: c}
+			builds.addTo(&history)
+			histories = append(histories, history)
+		}
+	}
+	slices.SortFunc(histories, func(a, b record.History) int { return a.Compare(b.Case) })
 	return histories, nil
 }
 
@@ -54,11 +73,18 @@ func (l *Ledger) Histories() ([]record.History, error) {
 func (l *Ledger) History(c record.Case) (record.History, error) {
 	history, err := l.ReadFolder(Folder(c))
 	history.Case = c
+	if err != nil {
+		return history, err
+	}
+	builds, err := l.readBuilds()
+	if err == nil {
+		builds.addTo(&history)
+	}
 	return history, err
 }
 
-// ReadFolder is History for one of Folders. When no record is left to say which
-// case it is, the folder's name stands in for the id.
+// ReadFolder is History for one of Folders, without the results of CI builds. When
+// no record is left to say which case it is, the folder's name stands in for the id.
 func (l *Ledger) ReadFolder(folder string) (record.History, error) {
 	reader := caseReader{folder: folder, dir: filepath.Join(l.root, casesDir, folder)}
 	claims := filepath.Join(l.root, claimsDir, folder)
@@ -152,6 +178,9 @@ func readNotes[T any](r *caseReader, kind string, caseOf func(T) record.Case) []
 
 // HasRun reports whether any case has a run, or a claim, with this id.
 func (l *Ledger) HasRun(id string) bool {
+	if l.hasBuildRun(id) {
+		return true
+	}
 	folders, _ := l.Folders() // an unreadable ledger fails when it is read
 	return validID.MatchString(id) && slices.ContainsFunc(folders, func(folder string) bool {
 		_, runErr := os.Stat(filepath.Join(l.root, casesDir, folder, runsDir, id))

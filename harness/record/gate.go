@@ -103,3 +103,11 @@ type GateMetric struct {
 	// throttled GPU.
 	Throttled []string `json:"throttled,omitempty"`
 }
+
+// Past reports whether one run's value would fail pre-merge. A value on the limit does not.
+func (m *GateMetric) Past(value float64) bool {
+	if m.Maximize {
+		return value < m.PreMergeLimit
+	}
+	return value > m.PreMergeLimit
+}

@@ -1,6 +1,9 @@
 package record
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // History is everything that a ledger holds on one case.
 type History struct {
@@ -19,6 +22,8 @@ type Damage struct {
 	// RunID is empty when the file is not a run's.
 	RunID   string `json:"id,omitempty"`
 	Problem string `json:"problem"`
+	// Build is set when the file is a recorded CI build.
+	Build bool `json:"build,omitempty"`
 }
 
 // Voiding is a person's decision that some runs say nothing about a case.
@@ -35,6 +40,19 @@ type Voiding struct {
 type Lookup struct {
 	Baseline
 	Series Series `json:"series"`
+	// ForSoak marks one that was fetched for a streak instead, and enters no verdict.
+	ForSoak bool `json:"for_soak,omitempty"`
+}
+
+// OwnRuns reports whether the case has a run, or a trace of one, that is not
+// the result of a recorded CI build.
+func (h *History) OwnRuns() bool {
+	for i := range h.Runs {
+		if h.Runs[i].CI == nil {
+			return true
+		}
+	}
+	return len(h.Open) > 0 || slices.ContainsFunc(h.Damage, func(damage Damage) bool { return !damage.Build })
 }
 
 // SetAside maps the id of each voided run to the decision that voided it.

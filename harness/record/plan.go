@@ -1,5 +1,7 @@
 package record
 
+import "cmp"
+
 // CPUPlatform is the platform of a host on which no GPU is found.
 const CPUPlatform = "cpu"
 
@@ -7,6 +9,11 @@ const CPUPlatform = "cpu"
 type Case struct {
 	ID       string `json:"case"`
 	Platform string `json:"platform"`
+}
+
+// Compare orders cases by id, then platform.
+func (c Case) Compare(other Case) int {
+	return cmp.Or(cmp.Compare(c.ID, other.ID), cmp.Compare(c.Platform, other.Platform))
 }
 
 // Kind says how a case is launched and what it has to prove.

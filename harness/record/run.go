@@ -104,6 +104,8 @@ type Run struct {
 	Benchmarks []Benchmark `json:"benchmarks,omitempty"`
 	Nodes      []Node      `json:"nodes,omitempty"`
 	Warnings   []string    `json:"warnings,omitempty"`
+	// CI is set for a result of a recorded build, which has no folder.
+	CI *CIResult `json:"ci,omitempty"`
 }
 
 // NodeFault reports a host OOM that was proven to be the node's doing.

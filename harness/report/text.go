@@ -71,6 +71,9 @@ func (p *textPage) writeCase(result *verdict.Result, verbose bool) {
 	for _, group := range result.Signatures {
 		p.writeGroup(result, group)
 	}
+	if result.Streak != nil {
+		p.field("soak", result.Streak.Summary)
+	}
 	p.writeCautions(result)
 	p.field("next", result.Next)
 	if verbose {

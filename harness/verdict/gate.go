@@ -9,7 +9,7 @@ func gate(evidence *Evidence, result *Result) record.Gate {
 	}
 	var lookups []record.Baseline
 	for _, lookup := range evidence.Lookups {
-		if lookup.Series.Matches(result.Series) {
+		if !lookup.ForSoak && lookup.Series.Matches(result.Series) {
 			lookups = append(lookups, lookup.Baseline)
 		}
 	}

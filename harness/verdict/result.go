@@ -55,6 +55,9 @@ type Result struct {
 	// WaiverAge is nil when git does not show it.
 	RootCause record.RootCause  `json:"root_cause"`
 	WaiverAge *record.WaiverAge `json:"waiver_age"`
+	// Streak takes the clock, so package evidence fills it in. It is nil for a
+	// case that has no soak run.
+	Streak *record.Streak `json:"streak,omitempty"`
 	// Runs are the series' finished reruns, void ones too; History is every other
 	// finished run. Both go from oldest to newest.
 	Runs    []Run           `json:"runs"`

@@ -1,0 +1,23 @@
+soak:
+  # A case is ready for pre-merge after this many post-merge passes in a row,
+  # spread over at least this many days.
+  min_passes: 10
+  min_days: 7
+  # A streak that follows a failure may be a flake's luck. A number above
+  # min_passes asks more of such a streak; 0 asks the same.
+  min_passes_after_failure: 0
+  # The newest pass must be younger than this. A case that has not run for so
+  # long is flagged as stopped.
+  max_age: 3d
+  # Builds this much older than a case's newest no longer enter its failure-rate
+  # bound, unless they are part of the streak.
+  memory: 30d
+  # A benchmark also needs a passed gate, and at most this estimated chance that
+  # one pre-merge run trips it. A team with no performance history turns it off;
+  # a run that is known to be too slow still breaks the streak.
+  require_gate: true
+  max_risk: 0.01
+  # `soak promote` proposes a waiver after this many failed builds in a row.
+  waive_after_failures: 3
+  # `soak record` ends within this time, whatever hangs.
+  record_timeout: 2m

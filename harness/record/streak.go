@@ -1,0 +1,93 @@
+package record
+
+import "time"
+
+// StreakState sums up a soak in one word.
+type StreakState string
+
+// The states. docs/soak.md defines each.
+const (
+	StreakReady   StreakState = "ready"
+	StreakSoaking StreakState = "soaking"
+	StreakStopped StreakState = "stopped"
+	StreakBroken  StreakState = "broken"
+	StreakFailing StreakState = "failing"
+	StreakDamaged StreakState = "damaged"
+)
+
+// Streak is a case's unbroken post-merge passes. Its JSON is what scripts read.
+type Streak struct {
+	State StreakState `json:"state"`
+	// Summary is one line that needs no other field.
+	Summary string `json:"summary"`
+	// Length counts passing builds, and Days goes from the first to the last.
+	Length  int     `json:"streak"`
+	Days    float64 `json:"days"`
+	Commits int     `json:"commits"`
+	Nodes   int     `json:"nodes"`
+	Ready   bool    `json:"ready"`
+	// Missing has one phrase for each thing that keeps it from being ready.
+	Missing []string `json:"missing"`
+	// Needed is the length that the policy asks for.
+	Needed int `json:"needed"`
+	// Break is what last broke it, and FailedInARow counts the newest builds that failed.
+	Break        *SoakBuild `json:"last_break"`
+	FailedInARow int        `json:"failed_in_a_row"`
+	// Passes and Failures count the recent builds, also those before Break.
+	// FailureRateUpper is their 95% bound.
+	Passes           int     `json:"passes"`
+	Failures         int     `json:"failures"`
+	FailureRateUpper float64 `json:"failure_rate_upper"`
+	// Void and Unaccounted count the builds since Break that neither extend nor break it.
+	Void        int `json:"void"`
+	Unaccounted int `json:"unaccounted"`
+	// LastPass ends the streak; LastRun is the newest build that was not void.
+	LastPass *time.Time `json:"last_pass"`
+	LastRun  *time.Time `json:"last_run"`
+	// Stopped flags a case that has not run for longer than the policy allows.
+	Stopped bool `json:"stopped"`
+	// Gate is nil unless the case is a benchmark. Risk is the greatest of its metrics'.
+	Gate *Gate    `json:"gate"`
+	Risk *float64 `json:"risk"`
+	Gaps []Gap    `json:"gaps,omitempty"`
+	// Unverified lists the ways in which the streak's runs differ from CI's.
+	Unverified []string `json:"unverified,omitempty"`
+	Warnings   []string `json:"warnings,omitempty"`
+	Damage     []Damage `json:"damage,omitempty"`
+	// Builds are the newest, from old to new, for a strip of runs.
+	Builds []SoakBuild `json:"builds"`
+}
+
+// Mark says what one build did to a streak.
+type Mark string
+
+// The marks.
+const (
+	MarkPass        Mark = "pass"
+	MarkFail        Mark = "fail"
+	MarkVoid        Mark = "void"
+	MarkUnaccounted Mark = "unaccounted"
+)
+
+// SoakBuild is one CI build, or one run of `run --soak`, as a streak saw it.
+type SoakBuild struct {
+	Mark Mark `json:"mark"`
+	// RunID and the fields after it are those of the run that decided Mark.
+	RunID   string  `json:"id"`
+	Outcome Outcome `json:"outcome"`
+	// Signature also says why a run is void, or that a pass was too slow.
+	Signature string    `json:"signature,omitempty"`
+	Time      time.Time `json:"time"`
+	Commit    string    `json:"commit,omitempty"`
+	Node      string    `json:"node,omitempty"`
+	URL       string    `json:"url,omitempty"`
+	Number    int       `json:"number,omitempty"`
+	Stage     string    `json:"stage,omitempty"`
+}
+
+// Gap is a range of a pipeline's build numbers that has no result for a case.
+type Gap struct {
+	Pipeline string `json:"pipeline"`
+	From     int    `json:"from"`
+	To       int    `json:"to"`
+}

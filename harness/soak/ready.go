@@ -1,0 +1,140 @@
+package soak
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/record"
+)
+
+// At holds a tally against the policy at the time now.
+func (t *Tally) At(policy configs.Soak, now time.Time) *record.Streak {
+	streak := new(t.Streak)
+	if streak.LastPass != nil {
+		// Days that have not come yet are not covered.
+		covered := min(streak.LastPass.Sub(t.FirstPass), max(0, now.Sub(t.FirstPass)))
+		// To the minute, so that the jitter of a daily job does not cost a day.
+		streak.Days = float64(covered.Round(time.Minute)*100/day) / 100
+	}
+	streak.Needed = policy.MinPasses
+	if streak.Failures > 0 {
+		streak.Needed = max(policy.MinPasses, policy.MinPassesAfterFail)
+	}
+	streak.Stopped = t.Open == 0 && tooOld(policy, streak.LastRun, now) && (streak.LastRun != nil || streak.Void > 0)
+	streak.Missing = t.missing(policy, streak, now)
+	streak.Ready = len(streak.Missing) == 0
+	streak.Warnings = t.warnings(streak)
+	streak.State = stateOf(policy, streak)
+	streak.Summary = summarize(streak)
+	return streak
+}
+
+func tooOld(policy configs.Soak, at *time.Time, now time.Time) bool {
+	return at == nil || now.Sub(*at) >= time.Duration(policy.MaxAge)
+}
+
+func (t *Tally) missing(policy configs.Soak, streak *record.Streak, now time.Time) []string {
+	if len(streak.Damage) > 0 {
+		return []string{counted(len(streak.Damage), "damaged record", "damaged records") + " to be restored, which could hide a failure"}
+	}
+	missing := []string{}
+	if short := streak.Needed - streak.Length; short > 0 {
+		missing = append(missing, counted(short, "more pass", "more passes"))
+		if streak.Unaccounted > 0 {
+			missing = append(missing, fmt.Sprintf("request accounting (%d unaccounted; record with --logs)", streak.Unaccounted))
+		}
+	}
+	if streak.Days < policy.MinDays {
+		missing = append(missing, fmt.Sprintf("%.4g more days", math.Ceil((policy.MinDays-streak.Days)*10-1e-9)/10))
+	}
+	switch {
+	case streak.Stopped && streak.LastRun == nil:
+		missing = append(missing, "a run that counts (every one so far is void)")
+	case streak.Stopped:
+		missing = append(missing, fmt.Sprintf("a recent run (it stopped running %s ago)", age(now.Sub(*streak.LastRun))))
+	case streak.LastPass != nil && tooOld(policy, streak.LastPass, now):
+		missing = append(missing, fmt.Sprintf("a recent pass (the newest is %s old)", age(now.Sub(*streak.LastPass))))
+	}
+	if t.Open > 0 {
+		missing = append(missing, "the end of "+counted(t.Open, "open run", "open runs"))
+	}
+	if gap := gateGap(policy, streak); gap != "" {
+		missing = append(missing, gap)
+	}
+	return missing
+}
+
+func gateGap(policy configs.Soak, streak *record.Streak) string {
+	switch {
+	case streak.Gate == nil || !policy.RequireGate || streak.Length == 0:
+		return ""
+	case streak.Gate.Status != record.GatePassed:
+		return fmt.Sprintf("a passed gate (%s: %s)", streak.Gate.Status, streak.Gate.Reason)
+	case streak.Risk == nil:
+		return "a second run to estimate its noise"
+	case *streak.Risk > policy.MaxRisk:
+		return fmt.Sprintf("steadier or better figures (one pre-merge run has a %.2g%% chance to trip the gate, and %.2g%% is allowed)",
+			100**streak.Risk, 100*policy.MaxRisk)
+	default:
+		return ""
+	}
+}
+
+func age(elapsed time.Duration) string {
+	if elapsed < 2*day {
+		return counted(int(elapsed.Hours()), "hour", "hours")
+	}
+	return fmt.Sprintf("%d days", elapsed/day)
+}
+
+func (t *Tally) warnings(streak *record.Streak) []string {
+	var warnings []string
+	if streak.Ready && streak.Failures > 0 {
+		warnings = append(warnings, fmt.Sprintf("it failed %d of its last %d builds; unless that was fixed, the streak may be luck",
+			streak.Failures, streak.Passes+streak.Failures))
+	}
+	if t.Early > 0 {
+		warnings = append(warnings, counted(t.Early, "build is", "builds are")+" dated in the future and left out; check the clock, or --time")
+	}
+	if streak.Gate != nil {
+		warnings = append(warnings, streak.Gate.Warnings...)
+	}
+	return warnings
+}
+
+func stateOf(policy configs.Soak, streak *record.Streak) record.StreakState {
+	switch {
+	case len(streak.Damage) > 0:
+		return record.StreakDamaged
+	case streak.Ready:
+		return record.StreakReady
+	case streak.Stopped:
+		return record.StreakStopped
+	case streak.FailedInARow >= policy.WaiveAfterFailures:
+		return record.StreakFailing
+	case streak.Break != nil && streak.Length == 0:
+		return record.StreakBroken
+	default:
+		return record.StreakSoaking
+	}
+}
+
+func summarize(streak *record.Streak) string {
+	summary := string(streak.State) + ": "
+	switch {
+	case streak.Length > 0:
+		summary += fmt.Sprintf("%s over %.4g days, on %s and %s", counted(streak.Length, "pass", "passes"), math.Floor(streak.Days*10+1e-9)/10,
+			counted(streak.Commits, "commit", "commits"), counted(streak.Nodes, "node", "nodes"))
+	case streak.FailedInARow > 0:
+		summary += "its last " + strings.TrimPrefix(counted(streak.FailedInARow, "build", "builds"), "1 ") + " failed"
+	default:
+		summary += "no pass counts"
+	}
+	if streak.Ready {
+		return summary
+	}
+	return summary + "; needs " + strings.Join(streak.Missing, ", ")
+}
