@@ -83,6 +83,7 @@ type Cluster struct {
 	Chain      Chain             `yaml:"chain"`
 	Closer     Closer            `yaml:"closer"`
 	Agents     map[string]Path   `yaml:"agents"`
+	InPlace    bool              `yaml:"in_place"`
 	WorkDir    Path              `yaml:"work_dir"`
 }
 

@@ -74,11 +74,20 @@ func (c *Config) decodeDefaults() error {
 // Load returns the defaults overlaid with the file at path. A list in the file
 // replaces the default list; a mapping adds to the default one, key by key.
 func Load(path string) (Config, error) {
-	config := Default()
-	root, err := textfile.ReadYAML(path)
+	text, err := textfile.Read(path, textfile.MaxYAMLBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Config{}, fmt.Errorf("%s: no such config file; `unwaive init` writes one", path)
 	}
+	if err != nil {
+		return Config{}, err
+	}
+	return Parse(path, text)
+}
+
+// Parse is Load for the text that the file at path has, or once had.
+func Parse(path string, text []byte) (Config, error) {
+	config := Default()
+	root, err := textfile.ParseYAML(path, text)
 	if err != nil || root == nil {
 		return config, err
 	}

@@ -51,18 +51,8 @@ func (c Client) Knows(ctx context.Context, option string) (bool, error) {
 
 // Cancel ends jobs. One that has ended already is no error.
 func (c Client) Cancel(ctx context.Context, jobs ...JobID) error {
-	return c.cancel(ctx, jobs)
-}
-
-// Withdraw cancels those of the jobs that have not started.
-func (c Client) Withdraw(ctx context.Context, jobs ...JobID) error {
-	return c.cancel(ctx, jobs, "--state=PENDING")
-}
-
-func (c Client) cancel(ctx context.Context, jobs []JobID, options ...string) error {
-	// No jobs, no call: scancel with only a filter would take all of the user's.
 	for chunk := range slices.Chunk(jobs, idsPerCommand) {
-		args := slices.Concat([]string{"--quiet"}, options, strings.Fields(joinIDs(chunk, " ")))
+		args := strings.Fields("--quiet " + joinIDs(chunk, " "))
 		if _, err := c.run(ctx, "scancel", args...); err != nil && !alreadyOver.MatchString(err.Error()) {
 			return err
 		}

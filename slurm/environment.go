@@ -2,6 +2,8 @@ package slurm
 
 import (
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -67,4 +69,20 @@ func Here() Allocation {
 	nodes, _ := ExpandHosts(os.Getenv("SLURM_JOB_NODELIST"))
 	restarts, _ := strconv.Atoi(os.Getenv("SLURM_RESTART_COUNT"))
 	return Allocation{Job: id, Node: os.Getenv("SLURMD_NODENAME"), Nodes: nodes, Restarts: restarts}
+}
+
+// SetUp reports whether this host shows any sign of belonging to a cluster. A
+// distribution's Slurm with no config would search DNS for a controller.
+func SetUp() bool {
+	program, err := exec.LookPath("sinfo")
+	if err != nil {
+		return false
+	}
+	if os.Getenv("SLURM_CONF") != "" || os.Getenv("SLURM_CONF_SERVER") != "" || !slices.Contains([]string{"/usr/bin", "/bin"}, filepath.Dir(program)) {
+		return true
+	}
+	return slices.ContainsFunc([]string{"/etc/slurm", "/etc/slurm-llnl", "/run/slurm/conf"}, func(dir string) bool {
+		_, err := os.Stat(filepath.Join(dir, "slurm.conf"))
+		return err == nil
+	})
 }

@@ -32,6 +32,7 @@ type State string
 const (
 	Pending     State = "PENDING"
 	Running     State = "RUNNING"
+	Completing  State = "COMPLETING"
 	Requeued    State = "REQUEUED"
 	Completed   State = "COMPLETED"
 	Failed      State = "FAILED"
@@ -67,8 +68,10 @@ type Job struct {
 	Start   time.Time     `json:"start,omitzero"`
 	End     time.Time     `json:"end,omitzero"`
 	Elapsed time.Duration `json:"elapsed_ns,omitempty"`
-	// Restarts is known only from the queue.
-	Restarts int `json:"restarts,omitempty"`
+	// Restarts and Preempted are known only from the queue. A job is Preempted
+	// from the start of its grace time, while it still counts as running.
+	Restarts  int  `json:"restarts,omitempty"`
+	Preempted bool `json:"preempted,omitempty"`
 	// CancelledBy is a user id. It and OutOfMemory are known only from accounting.
 	CancelledBy *int `json:"cancelled_by,omitempty"`
 	// OutOfMemory lists the steps that ended so, whatever the job's own state.

@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	queueSample = "7|PENDING||1800000600|1800015000|0:00|1|ReqNodeNotAvail, Features:a|b|uw-1\n" +
-		"8|OUT_OF_MEMORY|gpu[08-10]|1800000000|1800090061|1-01:01:01|0|None|uw-2\n" +
-		"9_[1-3]|PENDING||N/A|N/A|0:00|0|Priority|a neighbour's|job\nwith a line break\n"
+	queueSample = "7|PENDING||1800000600|1800015000|0:00|1|N/A|ReqNodeNotAvail, Features:a|b|uw-1\n" +
+		"8|OUT_OF_MEMORY|gpu[08-10]|1800000000|1800090061|1-01:01:01|0|1800000009|None|uw-2\n" +
+		"9_[1-3]|PENDING||N/A|N/A|0:00|0|N/A|Priority|a neighbour's|job\nwith a line break\n"
 	historySample = "5|REQUEUED|gpu1|1800000000|1800000004|00:00:04|uw-1\n" +
 		"5.batch|CANCELLED|gpu1|1800000000|1800000004|00:00:04|batch\n" +
 		"5|CANCELLED by 1001|gpu[1-2]|1800000200|1800000260|00:01:00|uw-1\n" +
@@ -42,7 +42,7 @@ func TestParseQueue(t *testing.T) {
 	}
 	same(t, []Job{
 		{ID: 7, Name: "uw-1", State: Pending, Reason: "ReqNodeNotAvail, Features:a|b", Restarts: 1},
-		{ID: 8, Name: "uw-2", State: OutOfMemory, Nodes: []string{"gpu08", "gpu09", "gpu10"}, Start: at(0), End: at(90061), Elapsed: 90061 * time.Second},
+		{ID: 8, Name: "uw-2", State: OutOfMemory, Nodes: []string{"gpu08", "gpu09", "gpu10"}, Start: at(0), End: at(90061), Elapsed: 90061 * time.Second, Preempted: true},
 	}, jobs)
 	if _, err := parseQueue("RUNNING|gpu1|uw-1\n", "uw-"); !errors.Is(err, ErrNoAnswer) {
 		t.Errorf("a garbled row of ours gave %v; the job would count as ended", err)

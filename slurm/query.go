@@ -10,7 +10,7 @@ import (
 )
 
 // A field with no width is printed whole. The name is last, since it may hold a |.
-const queueFormat = "JobID:|,State:|,NodeList:|,StartTime:|,EndTime:|,TimeUsed:|,RestartCnt:|,Reason:|,Name:"
+const queueFormat = "JobID:|,State:|,NodeList:|,StartTime:|,EndTime:|,TimeUsed:|,RestartCnt:|,PreemptTime:|,Reason:|,Name:"
 
 // Queue returns, in one request, the user's jobs whose name starts with prefix.
 // The controller keeps a job for some minutes (MinJobAge) after it has ended.
@@ -27,8 +27,8 @@ func (c Client) Queue(ctx context.Context, prefix string) ([]Job, error) {
 func parseQueue(output, prefix string) ([]Job, error) {
 	var jobs []Job
 	for line := range strings.Lines(output) {
-		row, whole := fields(line, 9)
-		if !strings.Contains(line, "|"+prefix) && (!whole || !strings.HasPrefix(row[8], prefix)) {
+		row, whole := fields(line, 10)
+		if !strings.HasPrefix(strings.TrimSpace(line[strings.LastIndexByte(line, '|')+1:]), prefix) {
 			continue
 		}
 		id, numbered := parseJobID(row[0])
@@ -36,11 +36,11 @@ func parseQueue(output, prefix string) ([]Job, error) {
 			return nil, &commandError{ErrNoAnswer, fmt.Sprintf("squeue printed a row that cannot be read: %.200q", line)}
 		}
 		// A reason may hold a | too; our own names do not.
-		rest := row[7] + "|" + row[8]
+		rest := row[8] + "|" + row[9]
 		split := strings.LastIndexByte(rest, '|')
 		job := Job{
 			ID: id, State: State(row[1]), Nodes: parseNodes(row[2]), Elapsed: parseDuration(row[5]),
-			Reason: rest[:split], Name: rest[split+1:],
+			Reason: rest[:split], Name: strings.TrimSpace(rest[split+1:]), Preempted: !parseTime(row[7]).IsZero(),
 		}
 		job.Restarts, _ = strconv.Atoi(row[6])
 		if job.Reason == "None" {
@@ -53,9 +53,7 @@ func parseQueue(output, prefix string) ([]Job, error) {
 		if job.State.Final() {
 			job.End = parseTime(row[4])
 		}
-		if strings.HasPrefix(job.Name, prefix) {
-			jobs = append(jobs, job)
-		}
+		jobs = append(jobs, job)
 	}
 	return jobs, nil
 }

@@ -86,5 +86,13 @@ func AfterAny(jobs ...JobID) string {
 	return "afterany:" + joinIDs(jobs, "?afterany:")
 }
 
+// AfterAll is the dependency that is met once all of the jobs have ended.
+func AfterAll(jobs ...JobID) string {
+	if len(jobs) == 0 {
+		return ""
+	}
+	return "afterany:" + joinIDs(jobs, ":")
+}
+
 // AfterOK is the dependency that is met once the job has succeeded.
 func AfterOK(job JobID) string { return "afterok:" + job.String() }

@@ -32,6 +32,8 @@ Exit status: 0 good, 1 a negative answer, 2 could not do the job.`,
 	shared.register(root.PersistentFlags())
 	for _, newCommand := range []func(*sharedFlags) *cobra.Command{
 		// One constructor a line, in alphabetical order.
+		newAgentCommand,
+		newCancelCommand,
 		newDemoCommand,
 		newDemoWorkloadCommand,
 		newDoctorCommand,
@@ -40,6 +42,8 @@ Exit status: 0 good, 1 a negative answer, 2 could not do the job.`,
 		newListCommand,
 		newReportCommand,
 		newRunCommand,
+		newStatusCommand,
+		newSubmitCommand,
 		newVoidCommand,
 	} {
 		root.AddCommand(newCommand(shared))

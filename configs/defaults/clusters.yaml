@@ -21,6 +21,8 @@
 #                partition and qos.
 #   agents       An unwaive binary for each other architecture: {arm64: PATH}.
 #                Default: unwaive-linux-ARCH beside this binary.
+#   in_place     true runs a plain launcher in the checkout itself, for a project
+#                that needs its untracked files. Default: in a snapshot.
 #   work_dir     Where snapshots, wheels and agents are kept. Every node must see
 #                it. Default: the ledger's path plus -work.
 clusters: {}

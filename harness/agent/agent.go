@@ -2,9 +2,7 @@
 // it to its limits, streams samples to the run's folder and leaves no process
 // behind.
 //
-// On Slurm the workload is not the agent's child. Watch then runs on every
-// node, and whoever owns the run feeds FollowSamples to a hang.Detector, and
-// calls RequestSnapshots and LogSizes before it ends a run that is stuck.
+// In a Slurm job, Supervise runs on the first node and Watch on each of the others.
 package agent
 
 import (
@@ -38,6 +36,9 @@ type Spec struct {
 	// Env is the workload's complete environment.
 	Env    []string
 	Limits Limits
+	// Job adds to the workload the steps of the Slurm job that the caller is in:
+	// their processes on this node, and the samples that Watch takes on the others.
+	Job bool
 	// Progress, if set, is called with each sample that it is ready for. It runs
 	// on a goroutine of its own, and never after Supervise has returned.
 	Progress func(Status)

@@ -96,11 +96,14 @@ func (s *supervision) clearUp() []proctree.Process {
 }
 
 func (s *supervision) snapshot(stopped *record.Stop) {
-	if err := s.saveSnapshot(s.workload.Measure().Processes, s.spec.Env); err != nil {
+	if err := s.saveSnapshot(s.moment(s.workload.Measure()).Processes, s.spec.Env); err != nil {
 		s.warn("the state of the stuck processes was not saved: %v", err)
 		return
 	}
 	stopped.Evidence = append(stopped.Evidence, snapshotEvidence(s.node.Snapshot))
+	if s.steps != nil {
+		stopped.Evidence = append(stopped.Evidence, RequestSnapshots(context.Background(), s.spec.RunDir, s.node.Name)...)
+	}
 	// What was logged while the snapshot was taken still came before any signal.
 	stopped.LogSizes = LogSizes(s.spec.RunDir)
 }

@@ -25,6 +25,7 @@ type supervision struct {
 	follower *logscan.Follower
 	logs     logscan.Progress
 	hangs    *hang.Detector
+	steps    *steps
 	statuses chan Status
 	result   Result
 	// signalled is set once the supervisor has sent a signal, after which a
@@ -49,8 +50,12 @@ func (a *Agent) Supervise(ctx context.Context, spec Spec) (Result, error) {
 	defer file.Close()
 	s := &supervision{spec: spec, output: &output{file: file, limit: spec.Limits.Output}, follower: a.logs.Follow(spec.RunDir), statuses: make(chan Status, 1)}
 	interval := newPace(spec.Limits.SampleInterval, spec.Limits.HangTimeout).interval
-	if s.recorder, err = a.record(spec.RunDir, NodeName(), interval, hostmem.Options{Limit: spec.Limits.Memory}); err != nil {
+	if s.recorder, err = a.record(spec.RunDir, NodeName(), interval, hostmem.Options{Limit: spec.Limits.Memory, Job: spec.Job}); err != nil {
 		return Result{}, err
+	}
+	if spec.Job {
+		s.steps = followSteps(spec.RunDir, s.node.Name)
+		defer s.steps.tree.Close()
 	}
 	if err = s.launch(file); err == nil {
 		shown := s.showProgress()
@@ -129,6 +134,9 @@ func (s *supervision) follow(ctx context.Context) error {
 
 func (s *supervision) moment(usage proctree.Usage) hostmem.Moment {
 	moment := hostmem.Moment{Time: time.Now(), Usage: usage, Outside: s.workload, Phase: s.logs.Phase, First: s.workload.PID()}
+	if s.steps != nil {
+		s.steps.addTo(&moment)
+	}
 	if s.signalled {
 		moment.KilledOrphans = 0
 	} else {
@@ -159,6 +167,9 @@ func (s *supervision) read() (*record.Finding, error) {
 	}
 	sample.GPUs = s.gpus.Sample()
 	s.hangs.Sample(s.node.Name, sample)
+	if s.steps != nil {
+		s.steps.otherNodes(s.hangs.Sample)
+	}
 	select {
 	case s.statuses <- Status{Elapsed: moment.Time.Sub(s.pace.began), Phase: s.logs.Phase, LastLine: s.logs.LastLine, Sample: sample}:
 	default:

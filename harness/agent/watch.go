@@ -132,13 +132,13 @@ func exists(path string) bool {
 
 // RequestSnapshots has each node's Watch save the state of its processes, and
 // waits for them until ctx ends or half a minute has passed. It returns
-// evidence that names the files.
-func RequestSnapshots(ctx context.Context, runDir string) []record.Evidence {
+// evidence that names the files. The nodes in except are not asked.
+func RequestSnapshots(ctx context.Context, runDir string, except ...string) []record.Evidence {
 	ctx, cancel := context.WithTimeout(ctx, snapshotTime+syncEvery)
 	defer cancel()
 	folders, _ := nodeFolders(runDir)
 	folders = slices.DeleteFunc(folders, func(node string) bool {
-		return exists(filepath.Join(runDir, nodeFile(node, record.NodeFile))) ||
+		return slices.Contains(except, node) || exists(filepath.Join(runDir, nodeFile(node, record.NodeFile))) ||
 			atomicfile.Write(filepath.Join(runDir, nodeFile(node, snapshotRequest)), nil) != nil
 	})
 	var evidence []record.Evidence

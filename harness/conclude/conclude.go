@@ -97,12 +97,17 @@ func (r *Reader) Run(start record.Start, ending Ending) record.Run {
 
 // mask covers the text that does not come from a scrubbed file.
 func (r *Reader) mask(run *record.Run) {
-	run.Signature = r.Masker.Text(run.Signature)
-	for i := range run.Evidence {
-		run.Evidence[i].Text = r.Masker.Text(run.Evidence[i].Text)
-	}
+	r.Mask(&run.Finding)
 	for i := range run.Warnings {
 		run.Warnings[i] = r.Masker.Text(run.Warnings[i])
+	}
+}
+
+// Mask hides the secrets in a finding.
+func (r *Reader) Mask(finding *record.Finding) {
+	finding.Signature = r.Masker.Text(finding.Signature)
+	for i := range finding.Evidence {
+		finding.Evidence[i].Text = r.Masker.Text(finding.Evidence[i].Text)
 	}
 }
 

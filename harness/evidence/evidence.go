@@ -109,11 +109,19 @@ func (s *Source) Judge(evidence *verdict.Evidence) verdict.Result {
 // answer. It does nothing for a case that has no pass or is no benchmark.
 func (s *Source) Regate(ctx context.Context, store *baseline.Store, evidence *verdict.Evidence) error {
 	result := verdict.Judge(s.Config.Policy, evidence)
-	keyed := func(client record.Client) bool { return client.History != nil }
-	if s.Config.Baseline.Source == "" || result.Passes == 0 || !slices.ContainsFunc(result.Plan.Clients, keyed) {
+	if result.Passes == 0 {
 		return nil
 	}
-	lookup := record.Lookup{Baseline: store.Lookup(ctx, evidence.Case, result.Plan.Clients, time.Now()), Series: result.Series}
+	return s.LookUp(ctx, store, evidence, result.Plan, result.Series)
+}
+
+// LookUp is Regate for a series that need not have run yet.
+func (s *Source) LookUp(ctx context.Context, store *baseline.Store, evidence *verdict.Evidence, plan record.Plan, series record.Series) error {
+	keyed := func(client record.Client) bool { return client.History != nil }
+	if s.Config.Baseline.Source == "" || !slices.ContainsFunc(plan.Clients, keyed) {
+		return nil
+	}
+	lookup := record.Lookup{Baseline: store.Lookup(ctx, evidence.Case, plan.Clients, time.Now()), Series: series}
 	// Lookups are read in order of time, and this one must be last on any clock.
 	if n := len(evidence.Lookups); n > 0 && !lookup.Fetched.After(evidence.Lookups[n-1].Fetched) {
 		lookup.Fetched = evidence.Lookups[n-1].Fetched.Add(time.Microsecond)

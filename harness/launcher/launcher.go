@@ -67,6 +67,17 @@ func Prepare(config configs.Config, request Request) (Launch, error) {
 	return launch, nil
 }
 
+// Command returns the command that Prepare would, and writes nothing.
+func Command(config configs.Config, request Request) []string {
+	launch, _ := expand(config, request) // it fails only without a working directory
+	return launch.Command
+}
+
+// Environment returns that of a run in dir that something else than the launcher starts.
+func Environment(config configs.Config, request Request, dir string) []string {
+	return environment(config, request, dir, nil)
+}
+
 // ExpectsJUnit reports whether a run by the configured launcher must leave a
 // JUnit entry for its case.
 func ExpectsJUnit(config configs.Config) bool {

@@ -41,7 +41,7 @@ type Observed struct {
 
 // Decide returns the run's record.
 func Decide(seen Observed) record.Run {
-	run := record.Run{Start: seen.Start, Ended: seen.Ended, Exit: seen.Exit, Nodes: seen.Nodes}
+	run := record.Run{Start: seen.Start, Ended: seen.Ended, Exit: seen.Exit, Nodes: seen.Nodes, Phase: seen.Logs.Phase}
 	var shortfall *record.Finding
 	run.Benchmarks, shortfall = Account(seen.Start.Plan, seen.Logs.Benchmarks)
 	run.Finding = seen.blameHardware(*seen.finding(shortfall))

@@ -31,9 +31,11 @@ type Start struct {
 	// then, so that a node whose clock is behind cannot bury a new run.
 	Order time.Time `json:"order,omitzero"`
 	Series
-	Cluster string `json:"cluster,omitempty"`
-	Job     string `json:"job,omitempty"`
-	Owner   Owner  `json:"owner"`
+	// WheelSHA256 identifies the package that a Slurm job installed.
+	WheelSHA256 string `json:"wheel_sha256,omitempty"`
+	Cluster     string `json:"cluster,omitempty"`
+	Job         string `json:"job,omitempty"`
+	Owner       Owner  `json:"owner"`
 	// Command has its secrets masked.
 	Command []string `json:"command,omitempty"`
 	// Unverified lists the ways in which the run differs from CI's.
@@ -94,6 +96,8 @@ type Run struct {
 	Start
 	Ended time.Time `json:"ended"`
 	Finding
+	// Phase is the stage that the logs last announced before it failed or ended.
+	Phase string `json:"phase,omitempty"`
 	// OOM says whose fault a host-oom outcome was.
 	OOM *OOM `json:"oom,omitempty"`
 	// Exit is nil when nobody saw the workload end.

@@ -56,3 +56,12 @@ func copyHashing(target io.Writer, path string) (string, error) {
 	}
 	return hex.EncodeToString(hash.Sum(nil)), err
 }
+
+// Keep pins a file, and returns the copy's path.
+func (s Store) Keep(original string) (string, error) {
+	file, err := s.Name(original)
+	if err != nil {
+		return "", err
+	}
+	return file.Path, file.Pin(original)
+}

@@ -14,6 +14,9 @@ import (
 type Software struct {
 	// Commit is empty when neither a checkout nor the request names one.
 	Commit string
+	// Confirmed says that Commit is the checkout's, and Dirty then lists what differs from it.
+	Confirmed bool
+	Dirty     []string
 	// Unverified lists the ways in which its runs differ from CI's.
 	Unverified []string
 }
@@ -46,6 +49,7 @@ func Identify(config configs.Config, request Request) (Software, error) {
 	default:
 		return software, fmt.Errorf("--commit is %s, but %s is at %s; check that commit out, or leave --commit off", software.Commit, config.Repo, state.Commit)
 	}
+	software.Confirmed, software.Dirty = true, state.Dirty
 	if len(state.Dirty) > 0 {
 		software.Unverified = append(software.Unverified, "the checkout had uncommitted changes, such as "+state.Dirty[0])
 	}

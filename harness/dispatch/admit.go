@@ -1,0 +1,90 @@
+package dispatch
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/unwaive/unwaive/harness/jobstore"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/snapshot"
+	"github.com/unwaive/unwaive/slurm"
+)
+
+// Admission is the answer to a job that has got its nodes.
+type Admission struct {
+	Job *jobstore.Job
+	// Attempt is the lowest number that its run can have.
+	Attempt int
+	// Refusal says why it is to exit at once.
+	Refusal string
+}
+
+// Admit decides whether the calling job, the batch's nth, does any work.
+func (b *Batch) Admit(ctx context.Context, n int, here slurm.Allocation) (Admission, error) {
+	if err := b.read(); err != nil {
+		return Admission{}, err
+	}
+	if b.marks.Finished != nil {
+		return Admission{Refusal: "the batch is over"}, nil
+	}
+	if n < 1 || n > len(b.jobs) || b.Settings == nil {
+		return Admission{}, fmt.Errorf("this node cannot see both %s and %s; the ledger and work_dir must be on a shared file system", b.Folder.Job(n).Request(), b.Batch.Settings())
+	}
+	job := b.jobs[n-1]
+	if err := b.settle(job, jobstore.Receipt{Job: here.Job}); err != nil {
+		return Admission{}, err
+	}
+	if job.ID() != here.Job {
+		return Admission{Refusal: "another job has taken its place"}, nil
+	}
+	admission, err := b.need(ctx, job)
+	if err != nil {
+		return admission, err
+	}
+	launch := jobstore.Launch{Format: record.Format, Withdrawn: admission.Refusal, Nodes: here.Nodes, Restarts: here.Restarts}
+	var won bool
+	if job.Launch, won, err = job.Folder.Launch().Claim(launch); !won {
+		admission.Refusal = "it was withdrawn, or has had its one start"
+	}
+	return admission, err
+}
+
+func (b *Batch) need(ctx context.Context, job *jobstore.Job) (Admission, error) {
+	admission := Admission{Job: job, Refusal: b.halted()}
+	index := job.Request.Case
+	if index == jobstore.PreflightCase || admission.Refusal != "" {
+		return admission, nil
+	}
+	p, err := b.progressOf(index, b.jobsOf(index))
+	// With no closer, a job that was killed with its agent is still open. If Slurm
+	// does not answer, the run stays so and counts as one that may pass.
+	if err == nil && b.Upfront() && len(p.active) > 0 && b.Advance(ctx) == nil {
+		admission.Refusal = b.halted()
+		p, err = b.progressOf(index, b.jobsOf(index))
+	}
+	if err != nil {
+		return admission, err
+	}
+	checked, err := b.preflightOf(b.jobsOf(jobstore.PreflightCase))
+	switch admission.Attempt = p.next.Attempt; {
+	case !checked.passed || checked.cases[index] != "":
+		admission.Refusal = "the preflight has not cleared its case"
+	case p.next.Remaining == 0:
+		admission.Refusal = "its case needs no more runs"
+	}
+	return admission, err
+}
+
+func (b *Batch) jobsOf(index int) []*jobstore.Job {
+	return slices.DeleteFunc(slices.Clone(b.jobs), func(job *jobstore.Job) bool { return job.Request.Case != index })
+}
+
+// PinnedWheel returns the wheel under test. It is nil for a batch that installs
+// none, and until the preflight has built it.
+func (b *Batch) PinnedWheel() (*snapshot.File, error) {
+	if b.Build == nil {
+		return b.Wheel, nil
+	}
+	return b.Work.Built(*b.Build)
+}

@@ -1,0 +1,219 @@
+// Package dispatch runs a batch on Slurm with no daemon. Whoever comes by (the
+// submitter, a closer job, `status`) calls Advance, which records the jobs that
+// have ended and submits what is due. Any number of callers may do so at once,
+// and each may be killed at any point.
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/evidence"
+	"github.com/unwaive/unwaive/harness/jobscript"
+	"github.com/unwaive/unwaive/harness/jobstore"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/redact"
+	"github.com/unwaive/unwaive/slurm"
+)
+
+// Batch is a stored batch. It is not safe for concurrent use.
+type Batch struct {
+	*jobstore.Batch
+	Folder jobstore.Folder
+	// Settings is nil for a batch that is over, or another user's.
+	Settings *jobstore.Settings
+	// Evidence has the config that the batch was submitted with, while there are Settings.
+	Evidence *evidence.Source
+	Slurm    slurm.Client
+
+	jobs  []*jobstore.Job
+	marks jobstore.Marks
+	// queue is the controller's last answer.
+	queue []slurm.Job
+	// here is the job of this batch in which the caller runs, if any.
+	here slurm.JobID
+	// atHome is set once Slurm has proven to be the batch's cluster.
+	atHome bool
+	// fullAt is how many jobs were live when the site's submit limit was met,
+	// and fullFor for how many more rounds that is taken to hold.
+	fullAt, fullFor int
+	// recorded has the ids of runs that this process closed and has not yet steered by.
+	recorded []string
+}
+
+// Open reads a batch. config serves where the batch's own settings cannot be had.
+func Open(folder jobstore.Folder, config configs.Config) (*Batch, error) {
+	stored, err := folder.Batch().Read()
+	if err != nil {
+		return nil, err
+	}
+	if stored == nil || stored.ID != folder.ID() {
+		return nil, fmt.Errorf("%s holds no batch of that name; `unwaive status --all` lists them", folder)
+	}
+	b := &Batch{Batch: stored, Folder: folder, Slurm: slurm.Client{Env: os.Environ()}}
+	if stored.UID == os.Getuid() && sameFolder(stored.Ledger, folder.Ledger()) {
+		// Its jobs must find the ledger by the path that was proven to work.
+		b.Folder = jobstore.FolderOf(stored.Ledger, stored.ID)
+		if b.Settings, err = stored.Settings().Read(); err != nil {
+			return nil, err
+		}
+	}
+	if b.Settings != nil {
+		if config, err = b.ownConfig(); err != nil {
+			return nil, err
+		}
+		secrets, _ := splitSecrets(os.Environ())
+		b.Slurm.Env = slices.Concat(b.Settings.Env, secrets)
+	}
+	if stored.MinRuns > 0 {
+		config.Policy.MinRuns, config.Policy.LargeCaseMinRuns = stored.MinRuns, stored.MinRuns
+	}
+	config.Ledger, b.Slurm.Timeout = configs.Path(b.Folder.Ledger()), time.Duration(config.Slurm.CommandTimeout)
+	if b.Evidence, err = evidence.Open(config); err != nil {
+		return nil, err
+	}
+	if b.Settings != nil {
+		b.Evidence.Reader.Masker = redact.FromEnvironment(slices.Concat(os.Environ(), b.ProfileEnv())).WithArgs(b.Settings.Command)
+	}
+	return b, nil
+}
+
+// OpenInJob is Open for one of the batch's own jobs.
+func OpenInJob(folder jobstore.Folder) (*Batch, error) {
+	here := slurm.Here().Job
+	if here == 0 {
+		return nil, errors.New("this is for the jobs that `unwaive submit` starts, and SLURM_JOB_ID is not set")
+	}
+	b, err := Open(folder, configs.Default())
+	if err == nil {
+		b.here, b.atHome = here, true
+	}
+	return b, err
+}
+
+func sameFolder(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}
+
+func (b *Batch) ownConfig() (configs.Config, error) {
+	config, err := configs.Parse(b.Settings.ConfigFile, []byte(b.Settings.ConfigText))
+	config.Run, config.Repo = b.Settings.Run, configs.Path(b.Settings.Repo)
+	if b.Source != "" {
+		config.Repo = configs.Path(b.Source)
+	}
+	return config, err
+}
+
+// splitSecrets sorts an environment's entries into those that must not be stored and the rest.
+func splitSecrets(env []string) (secret, plain []string) {
+	masker := redact.FromEnvironment(env)
+	for _, entry := range env {
+		if masker.Text(entry) != entry {
+			secret = append(secret, entry)
+		} else {
+			plain = append(plain, entry)
+		}
+	}
+	return secret, plain
+}
+
+// ProfileEnv returns the profile's variables as NAME=value.
+func (b *Batch) ProfileEnv() []string {
+	var env []string
+	for name, value := range b.Settings.Cluster.Env {
+		env = append(env, name+"="+value)
+	}
+	return env
+}
+
+func (b *Batch) config() *configs.Config { return &b.Evidence.Config }
+
+func (b *Batch) site() jobscript.Site {
+	return jobscript.Site{Cluster: b.Settings.Cluster, Batch: b.Folder, MemoryLimit: b.Settings.Run.MemoryLimit}
+}
+
+// Upfront reports whether the batch does without closers, as of the last reading.
+func (b *Batch) Upfront() bool { return b.marks.Upfront != nil }
+
+// ErrElsewhere says that a batch can be looked at from here, but not moved on.
+var ErrElsewhere = errors.New("only its own user can move it on, from its own cluster and ledger")
+
+// checkHome keeps a copied ledger from taking the silence of another cluster
+// for the end of its jobs.
+func (b *Batch) checkHome(ctx context.Context) error {
+	if !b.atHome && b.Settings != nil {
+		name, err := b.Slurm.Name(ctx)
+		if err != nil {
+			return err
+		}
+		b.atHome = strings.EqualFold(name, b.Cluster)
+	}
+	if !b.atHome || b.Settings == nil {
+		return fmt.Errorf("batch %s is user %d's, on %s in %s, with its settings in %s; %w", b.ID, b.UID, b.Cluster, b.Ledger, b.Work, ErrElsewhere)
+	}
+	return nil
+}
+
+// read brings the batch's files up to date.
+func (b *Batch) read() (err error) {
+	if b.marks, err = b.Folder.Marks(); err != nil {
+		return err
+	}
+	b.jobs, err = b.Folder.Jobs(b.jobs, len(b.Cases))
+	return err
+}
+
+// queued returns the controller's entry for a job, or nil.
+func (b *Batch) queued(id slurm.JobID) *slurm.Job {
+	if at, found := slices.BinarySearchFunc(b.queue, id, func(job slurm.Job, id slurm.JobID) int { return int(job.ID) - int(id) }); found {
+		return &b.queue[at]
+	}
+	return nil
+}
+
+func (b *Batch) readQueue(ctx context.Context) error {
+	queue, err := b.Slurm.Queue(ctx, b.Folder.JobPrefix())
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(queue, func(a, b slurm.Job) int { return int(a.ID) - int(b.ID) })
+	b.queue = queue
+	return nil
+}
+
+func (b *Batch) sizeOf(index int) jobstore.Size {
+	if index != jobstore.PreflightCase {
+		return b.Cases[index].Size
+	}
+	if b.Preflight == nil {
+		return jobstore.Size{}
+	}
+	return *b.Preflight
+}
+
+// NewStart describes the run that a job makes.
+func (b *Batch) NewStart(job *jobstore.Job, attempt int) (record.Start, error) {
+	planned := b.Cases[job.Request.Case]
+	start := record.Start{
+		Format: record.Format, RunID: job.Folder.RunID(), Case: planned.Case, Plan: planned.Plan, Purpose: record.Rerun, Batch: b.ID,
+		Started: time.Now().UTC(), Series: b.Series, Cluster: b.Cluster, Job: job.ID().String(), Unverified: slices.Clone(b.Unverified),
+		Dir: b.Evidence.Ledger.RunDir(planned.Case, job.Folder.RunID()),
+	}
+	wheel, err := b.PinnedWheel()
+	if err != nil {
+		return start, err
+	}
+	if wheel != nil {
+		start.WheelSHA256 = wheel.SHA256
+	}
+	start.Attempt, err = b.Folder.ClaimAttempt(job.Request.Case, attempt, job.Folder.Name())
+	return start, err
+}

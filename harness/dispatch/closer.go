@@ -1,0 +1,113 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/unwaive/unwaive/harness/jobscript"
+	"github.com/unwaive/unwaive/harness/jobstore"
+	"github.com/unwaive/unwaive/slurm"
+)
+
+// A batch keeps one closer in the queue. It starts when the first of the live
+// jobs ends or, while it has none to wait for, after this many poll intervals.
+const closerPolls = 10
+
+// Slurm's reasons for a job that waits for its start time or its dependency.
+const (
+	timed     = "BeginTime"
+	dependent = "Dependency"
+)
+
+func (r *round) findCloser() *slurm.Job {
+	if r.closer == nil {
+		at := slices.IndexFunc(r.queue, func(job slurm.Job) bool {
+			return job.Name == jobscript.CloserName(r.Folder) && job.State == slurm.Pending && job.ID != r.here
+		})
+		if at >= 0 {
+			r.closer = &r.queue[at]
+		}
+	}
+	return r.closer
+}
+
+func (r *round) ensureCloser(ctx context.Context) error {
+	if r.findCloser() != nil {
+		return nil
+	}
+	delay := closerPolls * time.Duration(r.config().Slurm.PollInterval)
+	return r.submitCloser(ctx, fmt.Sprintf("--begin=now+%d", max(1, int(delay.Seconds()))), timed)
+}
+
+func (r *round) submitCloser(ctx context.Context, start, reason string) error {
+	limit := time.Duration(r.config().Slurm.CloserTime)
+	script := r.site().Closer(limit)
+	script.Directives = script.Directives.With(start)
+	id, err := r.sbatch(ctx, script, jobscript.CloserName(r.Folder))
+	if refusal(err) {
+		if err := r.Folder.Upfront().Put(jobstore.NewNote("the cluster refused a closer: " + err.Error())); err != nil {
+			return err
+		}
+		return errOvertaken
+	}
+	if err == nil {
+		r.closer = &slurm.Job{ID: id, Reason: reason}
+	}
+	return err
+}
+
+// watch leaves a closer that waits for the live jobs.
+func (r *round) watch(ctx context.Context) error {
+	if r.Upfront() {
+		return nil
+	}
+	live, closer := idsOf(r.live), r.findCloser()
+	if len(live) == 0 {
+		return r.ensureCloser(ctx)
+	}
+	if closer != nil {
+		// One that waits for nodes already will see all that there is to see.
+		if waitsForJobs := closer.Reason == dependent || closer.Reason == ""; closer.Reason != timed && !(waitsForJobs && r.submitted) {
+			return nil
+		}
+		// It fails if the closer has started meanwhile, or the site forbids updates.
+		if err := r.Slurm.Reschedule(ctx, closer.ID, slurm.AfterAny(live...)); !refusal(err) {
+			return err
+		}
+	}
+	err := r.submitCloser(ctx, "--dependency="+slurm.AfterAny(live...), dependent)
+	if closer != nil && errors.Is(err, slurm.ErrSubmitLimit) {
+		return nil
+	}
+	return err
+}
+
+// Persist calls Advance until it succeeds, for as long as Slurm is what is in
+// the way. It gives up after the given number of tries, or never if that is 0.
+func (b *Batch) Persist(ctx context.Context, tries int) error {
+	const soonest = 5 * time.Second
+	backoff := slurm.Backoff{Interval: min(soonest, time.Duration(b.config().Slurm.PollInterval))}
+	for try := 1; ; try++ {
+		err := b.Advance(ctx)
+		if err == nil || try == tries || (refusal(err) && b.here == 0) || !pause(ctx, backoff.After(err)) {
+			return err
+		}
+		// In a job, another error may be the file system's, which also passes; but not for ever.
+		if refusal(err) && tries == 0 {
+			tries = try + mostLosses
+		}
+	}
+}
+
+// pause reports whether it waited the whole time.
+func pause(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
+	}
+}

@@ -1,0 +1,265 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/cluster"
+	"github.com/unwaive/unwaive/harness/evidence"
+	"github.com/unwaive/unwaive/harness/jobstore"
+	"github.com/unwaive/unwaive/harness/ledger"
+	"github.com/unwaive/unwaive/harness/plan"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/runner"
+	"github.com/unwaive/unwaive/harness/target"
+	"github.com/unwaive/unwaive/harness/trtllm"
+	"github.com/unwaive/unwaive/slurm"
+)
+
+// Request is what a person asked of `submit`.
+type Request struct {
+	target.Request
+	// ConfigFile is the file that the config came from, or empty.
+	ConfigFile string
+	Profile    string
+	Wheel      string
+	// The numbers are 0 when not given.
+	Runs, MinRuns, Nodes, GPUsPerNode int
+	MaxGPUHours                       float64
+	AllRuns, Parallel                 bool
+	// Offline lets the plan do without Slurm's answers.
+	Offline bool `json:"-"`
+}
+
+// Plan is a batch that is not yet stored. Making one changes nothing.
+type Plan struct {
+	jobstore.Batch
+	// Expected is the cost if every planned run takes its whole time limit; Most
+	// adds every replacement that is allowed. Budget is Most unless it was capped.
+	Expected, Most jobstore.GPUTime
+	Warnings       []string
+
+	source  *evidence.Source
+	request Request
+	cluster cluster.Cluster
+	// dirty lists the checkout's uncommitted files, which a snapshot leaves out.
+	dirty []string
+}
+
+// NewPlan settles what a batch will run, and what that can cost.
+func NewPlan(ctx context.Context, source *evidence.Source, request Request) (*Plan, error) {
+	p := &Plan{source: source, request: request, Batch: jobstore.Batch{
+		Format: record.Format, ID: ledger.NewID(), Created: time.Now().UTC(), UID: os.Getuid(), Ledger: source.Ledger.Root(),
+		Runs: request.Runs, MinRuns: request.MinRuns, AllRuns: request.AllRuns, Parallel: request.Parallel,
+	}}
+	if err := p.choosePlatform(); err != nil {
+		return nil, err
+	}
+	config := source.Config
+	entries, refused, err := target.Cases(config, p.request.Request)
+	if err != nil {
+		return nil, err
+	}
+	p.cluster, p.Refused = cluster.Describe(config, config.Clusters[p.Profile], p.Platform, p.ownCommand()), refused
+	if err := p.cluster.Incomplete(config); err != nil {
+		return nil, err
+	}
+	if err := p.survey(ctx); err != nil {
+		return nil, err
+	}
+	if err := p.identify(); err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		if err := p.add(entry); err != nil {
+			return nil, err
+		}
+	}
+	if len(p.Cases) == 0 {
+		return nil, target.NothingToRun(p.Refused)
+	}
+	return p, p.price()
+}
+
+func (p *Plan) ownCommand() bool { return len(p.request.Command) > 0 }
+
+func (p *Plan) warn(format string, args ...any) {
+	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
+}
+
+// choosePlatform settles the platform and the profile, either of which may imply the other.
+func (p *Plan) choosePlatform() (err error) {
+	config, platform := p.source.Config, p.request.Platform
+	if platform == "" {
+		if name, err := config.Clusters.Choose(p.request.Profile, ""); err == nil && len(config.Clusters[name].Platforms) == 1 {
+			platform = config.Clusters[name].Platforms[0]
+		}
+	}
+	if platform == "" {
+		if platform, err = p.impliedPlatform(); err != nil {
+			return err
+		}
+	}
+	if p.Platform, err = config.Platforms.Canonical(platform); err != nil {
+		return err
+	}
+	p.request.Platform = p.Platform
+	if p.Profile, err = config.Clusters.Choose(p.request.Profile, p.Platform); err != nil {
+		return err
+	}
+	if !config.Clusters[p.Profile].Serves(p.Platform) {
+		return fmt.Errorf("the profile %s is for %v, not %s; choose another with --cluster", p.Profile, config.Clusters[p.Profile].Platforms, p.Platform)
+	}
+	return nil
+}
+
+// impliedPlatform is the one that all the selected cases are meant for.
+func (p *Plan) impliedPlatform() (string, error) {
+	checkout, err := plan.Open(p.source.Config, p.request.WaivesFile)
+	if err != nil {
+		return "", err
+	}
+	var meant []string
+	if p.request.CaseID != "" {
+		meant = checkout.Platforms(p.request.CaseID)
+	} else {
+		entries, err := checkout.Waived(plan.Filter{Patterns: p.request.Patterns, Bugs: p.request.Bugs})
+		if err != nil {
+			return "", err
+		}
+		for _, entry := range entries {
+			if entry.Platform != "" && !slices.Contains(meant, entry.Platform) {
+				meant = append(meant, entry.Platform)
+			}
+		}
+	}
+	if len(meant) > 1 {
+		return "", fmt.Errorf("the cases are meant for %v; choose one with --platform", meant)
+	}
+	return append(meant, record.CPUPlatform)[0], nil
+}
+
+func (p *Plan) survey(ctx context.Context) error {
+	err := errors.New("this host has no Slurm that is set up")
+	if !p.request.Offline || slurm.SetUp() {
+		err = p.cluster.Survey(ctx, cluster.Client(p.source.Config))
+	}
+	if err != nil && p.request.Offline {
+		p.warn("the plan was not held against the cluster: %v", err)
+		return nil
+	}
+	p.Cluster = p.cluster.Name
+	return err
+}
+
+func (p *Plan) add(entry plan.Entry) error {
+	planned := jobstore.Case{Case: entry.Case, Plan: entry.Plan}
+	planned.Size = p.size(&planned.Plan)
+	reason := p.cluster.TooSmall(planned.Size)
+	if reason != "" && p.ownCommand() {
+		reason += "; --nodes and --gpus-per-node ask for less"
+	}
+	if p.cluster.Launch == configs.LaunchTensorRTLLM && entry.Plan.Kind == record.PerfCase {
+		reason = cmp.Or(trtllm.Unlaunchable(entry.ID), reason)
+	}
+	if slices.Contains(p.dirty, entry.Plan.Config) {
+		reason = "its config has uncommitted changes, which the snapshot would lack; commit them"
+	}
+	if reason != "" {
+		p.Refused = append(p.Refused, target.Refusal{Case: entry.Case, Reason: reason})
+		return nil
+	}
+	current, err := p.source.Load(entry.Case)
+	if err != nil {
+		return err
+	}
+	next, _ := decide(p.source, &p.Batch, current, planned.Plan)
+	planned.Planned = next.Remaining
+	p.Cases = append(p.Cases, planned)
+	for _, warning := range entry.Warnings {
+		p.warn("%s: %s", entry.ID, warning)
+	}
+	if limit := runner.Limits(p.source.Config.Run, entry.Plan).Timeout; planned.Size.Limit() < limit {
+		p.warn("%s: a job may last only %s here, and a run that needs more of its %s counts as a timeout", entry.ID, p.cluster.MaxTime, configs.Duration(limit))
+	}
+	return nil
+}
+
+// size returns what a case's jobs ask for, and notes in its plan what the flags changed.
+func (p *Plan) size(planned *record.Plan) jobstore.Size {
+	config := p.source.Config
+	size := jobstore.Size{Nodes: max(1, planned.Nodes)}
+	switch registered := p.cluster.GPUsPerNode(); {
+	case p.request.GPUsPerNode > 0:
+		size.GPUsPerNode = p.request.GPUsPerNode
+		planned.Overrides = append(slices.Clone(planned.Overrides), fmt.Sprint("--gpus-per-node ", size.GPUsPerNode))
+	case p.Platform == record.CPUPlatform:
+	case planned.GPUs > 0:
+		size.GPUsPerNode = (planned.GPUs + size.Nodes - 1) / size.Nodes
+	default:
+		whole := config.Platforms.Describe(p.Platform).GPUsPerNode
+		size.GPUsPerNode = min(whole, cmp.Or(registered, whole))
+	}
+	if p.request.Nodes > 0 && p.request.Nodes != size.Nodes {
+		size.Nodes, planned.Nodes = p.request.Nodes, p.request.Nodes
+		planned.Overrides = append(slices.Clone(planned.Overrides), fmt.Sprint("--nodes ", size.Nodes))
+	}
+	size.Minutes = p.minutes(runner.Limits(config.Run, *planned).Timeout + time.Duration(config.Slurm.TimeMargin))
+	return size
+}
+
+func (p *Plan) minutes(wanted time.Duration) int {
+	if longest := time.Duration(p.cluster.MaxTime); longest > 0 {
+		wanted = min(wanted, longest.Truncate(time.Minute))
+	}
+	return int(slurm.WholeMinutes(wanted).Minutes())
+}
+
+func (p *Plan) price() error {
+	config := p.source.Config
+	cheapest, fewestGPUs := jobstore.GPUTime(math.MaxInt64), math.MaxInt
+	for _, planned := range p.Cases {
+		if planned.Planned > 0 {
+			p.Expected += jobstore.GPUTime(planned.Planned) * planned.Size.Most()
+			p.Most += jobstore.GPUTime(planned.Planned+config.Policy.MaxReplacements) * planned.Size.Most()
+			cheapest, fewestGPUs = min(cheapest, planned.Size.Most()), min(fewestGPUs, planned.Size.GPUsPerNode)
+		}
+	}
+	if p.PlannedRuns() == 0 {
+		return nil
+	}
+	if !p.ownCommand() {
+		limit := time.Duration(config.Slurm.PreflightTime)
+		if p.needsBuild() {
+			limit += time.Duration(config.Slurm.BuildTime)
+		}
+		p.Preflight = &jobstore.Size{Nodes: 1, GPUsPerNode: fewestGPUs, Minutes: p.minutes(limit)}
+		p.Expected, p.Most, cheapest = p.Expected+p.Preflight.Most(), p.Most+p.Preflight.Most(), max(cheapest, p.Preflight.Most())
+	}
+	p.Budget = p.Most
+	if capped := p.request.MaxGPUHours; capped > 0 && capped < p.Most.Hours() {
+		if p.Budget = jobstore.GPUTime(capped * float64(jobstore.GPUHour)); p.Budget < cheapest {
+			return fmt.Errorf("--max-gpu-hours is %g, and a single job can cost %.4g; raise it, or lower --timeout", capped, cheapest.Hours())
+		}
+		if p.Budget < p.Expected {
+			p.warn("the planned runs can cost %.1f GPU-hours; cases are taken in order, and none is run past the cap of %g", p.Expected.Hours(), capped)
+		}
+	}
+	return nil
+}
+
+// PlannedRuns is the number of runs if no case stops early and none is void.
+func (p *Plan) PlannedRuns() int {
+	runs := 0
+	for _, planned := range p.Cases {
+		runs += planned.Planned
+	}
+	return runs
+}

@@ -1,0 +1,208 @@
+package dispatch
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/unwaive/unwaive/harness/batch"
+	"github.com/unwaive/unwaive/harness/evidence"
+	"github.com/unwaive/unwaive/harness/jobstore"
+	"github.com/unwaive/unwaive/harness/placement"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/verdict"
+)
+
+// mostLosses is how often a job may be refused, or withdrawn by someone else,
+// before the batch stops asking.
+const mostLosses = 3
+
+// progress is how far one case has come.
+type progress struct {
+	jobstore.Case
+	index    int
+	evidence *verdict.Evidence
+	// next counts every launched job as a run.
+	next batch.Decision
+	// runs are this batch's finished ones, by the job that made each.
+	runs []jobRun
+	// waiting jobs may yet make a run, and active ones are making one.
+	waiting, active []*jobstore.Job
+	// passing says that it has passed and never failed in this series.
+	passing bool
+	// spares is how many void runs may still be replaced.
+	spares int
+	// blocked says why no more jobs can be had for it.
+	blocked string
+	// lastLoss says what became of the last job that came to nothing.
+	lastLoss string
+}
+
+type jobRun struct {
+	*record.Run
+	job      *jobstore.Job
+	setAside bool
+}
+
+// decide asks the rule that `run` follows too. The series takes the driver of
+// the case's newest run on this software, which is the one that it is judged by.
+func decide(source *evidence.Source, stored *jobstore.Batch, current *verdict.Evidence, plan record.Plan) (batch.Decision, verdict.Tally) {
+	rule := batch.Batch{ID: stored.ID, Runs: stored.Runs, AllRuns: stored.AllRuns, Series: stored.Series}
+	for i := range current.Runs {
+		if run := &current.Runs[i]; run.Purpose == record.Rerun && run.Driver != "" && run.Matches(stored.Series) {
+			rule.Series.Driver = run.Driver
+		}
+	}
+	return rule.Next(source.Config.Policy, current, plan), verdict.Count(source.Config.Policy, current, plan, rule.Series)
+}
+
+// progressOf reads a case's records, which must come after the reading of its jobs.
+func (b *Batch) progressOf(index int, jobs []*jobstore.Job) (*progress, error) {
+	p := &progress{Case: b.Cases[index], index: index, spares: b.config().Policy.MaxReplacements}
+	var err error
+	if p.evidence, err = b.Evidence.Load(p.Case.Case); err != nil {
+		return nil, err
+	}
+	var tally verdict.Tally
+	p.next, tally = decide(b.Evidence, b.Batch, p.evidence, p.Plan)
+	p.passing = tally.Passes > 0 && tally.Failures == 0
+
+	finished, open, setAside := map[string]*record.Run{}, map[string]bool{}, p.evidence.SetAside()
+	for i := range p.evidence.Runs {
+		finished[p.evidence.Runs[i].RunID] = &p.evidence.Runs[i]
+	}
+	for _, start := range p.evidence.Open {
+		open[start.RunID] = true
+	}
+	losses := 0
+	for _, job := range jobs {
+		switch id := job.Folder.RunID(); {
+		case finished[id] != nil:
+			p.runs = append(p.runs, jobRun{finished[id], job, setAside[id] != nil})
+			if finished[id].Outcome == record.Infra || finished[id].NodeFault() {
+				p.spares = max(0, p.spares-1)
+			}
+		case open[id]:
+			p.active = append(p.active, job)
+		case job.Waiting():
+			p.waiting = append(p.waiting, job)
+		case job.Launched():
+			// Its record is about to be written, or is damaged: either way the attempt is spent.
+			p.next.Remaining = max(0, p.next.Remaining-1)
+			if !job.Over() {
+				p.active = append(p.active, job)
+			}
+		case job.Folder.Number > b.marks.Forgiven && loss(job) != "":
+			losses, p.lastLoss = losses+1, loss(job)
+		}
+	}
+	if losses >= mostLosses {
+		p.blocked = fmt.Sprintf("%d of its jobs never ran; the last: %s", losses, p.lastLoss)
+	}
+	return p, nil
+}
+
+// loss says why a job came to nothing through no decision of the batch, or is empty.
+func loss(job *jobstore.Job) string {
+	if job.End != nil {
+		return job.End.Lost
+	}
+	if job.Receipt != nil {
+		return job.Receipt.Refusal
+	}
+	return ""
+}
+
+// left is the most runs that the case is still to start, replacements aside.
+func (p *progress) left() int {
+	if p.blocked != "" {
+		return 0
+	}
+	return p.next.Remaining
+}
+
+// wanted returns how many jobs should be waiting: for runs that are due, and as
+// spares that will only run in place of a void run.
+func (p *progress) wanted(upfront, parallel bool) (due, spare int) {
+	switch {
+	case p.blocked != "" || p.next.Stopped != "" || (p.left() == 0 && len(p.active) == 0):
+		return 0, 0
+	case upfront:
+		return p.left(), p.spares
+	case parallel && p.passing:
+		return p.left(), 0
+	case len(p.active) > 0:
+		return 0, 0
+	default:
+		return 1, 0
+	}
+}
+
+// survey is the state of a whole batch.
+type survey struct {
+	cases     []*progress
+	preflight preflight
+	// spent is the cost of the jobs that have ended; committed adds the others at their limits.
+	spent, committed jobstore.GPUTime
+	live             []*jobstore.Job
+}
+
+func (b *Batch) survey() (*survey, error) {
+	s := &survey{}
+	byCase := map[int][]*jobstore.Job{}
+	for _, job := range b.jobs {
+		byCase[job.Request.Case] = append(byCase[job.Request.Case], job)
+		switch size := b.sizeOf(job.Request.Case); {
+		case job.End != nil:
+			s.spent += size.Cost(job.End.Job.Elapsed)
+		case job.Over():
+		case job.Launch == nil || job.Launched():
+			s.committed += size.Most()
+			fallthrough
+		default:
+			s.live = append(s.live, job)
+		}
+	}
+	s.committed += s.spent
+	var err error
+	if s.preflight, err = b.preflightOf(byCase[jobstore.PreflightCase]); err != nil {
+		return nil, err
+	}
+	for index := range b.Cases {
+		p, err := b.progressOf(index, byCase[index])
+		if err != nil {
+			return nil, err
+		}
+		if problem := s.preflight.cases[index]; problem != "" {
+			p.blocked = "preflight: " + problem
+		}
+		s.cases = append(s.cases, p)
+	}
+	return s, nil
+}
+
+// placed returns where the batch's runs took place, oldest first.
+func (s *survey) placed() []placement.Run {
+	var runs []jobRun
+	for _, p := range s.cases {
+		runs = append(runs, p.runs...)
+	}
+	slices.SortFunc(runs, func(a, b jobRun) int { return a.job.Folder.Number - b.job.Folder.Number })
+	var placed []placement.Run
+	for _, run := range runs {
+		if !run.setAside {
+			placed = append(placed, placement.Of(run.Run, nodesOf(run.job)))
+		}
+	}
+	return placed
+}
+
+func nodesOf(job *jobstore.Job) []string {
+	switch {
+	case job.Launched():
+		return job.Launch.Nodes
+	case job.End != nil:
+		return job.End.Job.Nodes
+	default:
+		return nil
+	}
+}

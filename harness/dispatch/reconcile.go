@@ -1,0 +1,186 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/unwaive/unwaive/harness/jobend"
+	"github.com/unwaive/unwaive/harness/jobscript"
+	"github.com/unwaive/unwaive/harness/jobstore"
+	"github.com/unwaive/unwaive/harness/logscan"
+	"github.com/unwaive/unwaive/harness/proctree"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/target"
+	"github.com/unwaive/unwaive/harness/trtllm"
+	"github.com/unwaive/unwaive/slurm"
+)
+
+// reconcile asks the controller once about the whole batch, and makes the files agree.
+func (b *Batch) reconcile(ctx context.Context) error {
+	// Absence from the queue proves something only of what was so before it was read.
+	var submitted, orphaned []*jobstore.Job
+	for _, job := range b.jobs {
+		switch {
+		case job.Receipt == nil && b.givenUp(job.Request):
+			orphaned = append(orphaned, job)
+		case job.Receipt != nil && !job.Over():
+			submitted = append(submitted, job)
+		}
+	}
+	if err := b.readQueue(ctx); err != nil {
+		return err
+	}
+	for _, job := range orphaned {
+		if err := b.settle(job, jobstore.Receipt{Job: b.named(job.Folder.Name())}); err != nil {
+			return err
+		}
+		if b.queued(job.ID()) != nil {
+			submitted = append(submitted, job)
+		}
+	}
+	if err := b.read(); err != nil {
+		return err
+	}
+	ended := slices.DeleteFunc(submitted, func(job *jobstore.Job) bool {
+		return job.Over() || !jobend.Ended(b.queued(job.ID()), job.Launch)
+	})
+	if err := b.closeAll(ctx, ended); err != nil {
+		return err
+	}
+	return b.Slurm.Cancel(ctx, b.strays()...)
+}
+
+// givenUp reports whether a request's writer is no longer waiting for its sbatch.
+// Being wrong about one on another host costs no more than a stray.
+func (b *Batch) givenUp(request jobstore.Request) bool {
+	return request.By == proctree.Self() || proctree.Dead(request.By) || time.Since(request.At).Abs() > 3*b.Slurm.Timeout
+}
+
+// named returns the oldest job of that name in the queue, or 0.
+func (b *Batch) named(name string) slurm.JobID {
+	if at := slices.IndexFunc(b.queue, func(job slurm.Job) bool { return job.Name == name }); at >= 0 {
+		return b.queue[at].ID
+	}
+	return 0
+}
+
+func (b *Batch) settle(job *jobstore.Job, receipt jobstore.Receipt) (err error) {
+	receipt.Format = record.Format
+	job.Receipt, _, err = job.Folder.Receipt().Claim(receipt)
+	return err
+}
+
+// strays are the live jobs that have no work to do: twins, late arrivals,
+// requeued jobs, and withdrawn ones whose scancel was lost.
+func (b *Batch) strays() []slurm.JobID {
+	byName := map[string]*jobstore.Job{}
+	for _, job := range b.jobs {
+		byName[job.Folder.Name()] = job
+	}
+	var strays []slurm.JobID
+	for _, live := range b.queue {
+		job := byName[live.Name]
+		if live.State.Final() || live.State == slurm.Completing || live.Name == jobscript.CloserName(b.Folder) || job == nil || job.Receipt == nil {
+			continue
+		}
+		// A job that has just been closed by another caller is not in this one's way.
+		idle := live.State.Queued() && (job.End != nil || (job.Launch != nil && !job.Launched()))
+		if job.ID() != live.ID || idle {
+			strays = append(strays, live.ID)
+		}
+	}
+	return strays
+}
+
+func (b *Batch) closeAll(ctx context.Context, ended []*jobstore.Job) error {
+	var unclear []slurm.JobID
+	for _, job := range ended {
+		// A job that completed, or that we withdrew, has said all there is to say.
+		queued := b.queued(job.ID())
+		if (queued == nil || queued.State != slurm.Completed) && (job.Launch == nil || job.Launched()) {
+			unclear = append(unclear, job.ID())
+		}
+	}
+	// Accounting may be off or down; the queue and the job's own output then have to do.
+	history, _ := b.Slurm.History(ctx, unclear...)
+	for _, job := range ended {
+		if err := cmp.Or(ctx.Err(), b.close(job, jobend.Merge(job, b.queued(job.ID()), history))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// close records a job's run, unless it has none or its agent has, and then its end.
+func (b *Batch) close(job *jobstore.Job, final slurm.Job) error {
+	facts, err := jobend.Gather(job.Folder, final, b.UID)
+	if err != nil {
+		return err
+	}
+	end := jobstore.End{Format: record.Format, Job: final}
+	end.Job.State = facts.State()
+	if end.Job.Elapsed == 0 && facts.Seen != nil {
+		end.Job.Elapsed = facts.Seen.Held
+	}
+	_, opened := jobend.Output(job.Folder)
+	switch {
+	case job.Launch != nil && !job.Launched():
+	case job.Launch == nil && (end.Job.State == slurm.Cancelled || (len(final.Nodes) == 0 && !opened)):
+		end.Lost = fmt.Sprintf("job %s was %s before it started", final.ID, cmp.Or(end.Job.State, "gone"))
+	case job.Request.Case != jobstore.PreflightCase:
+		if err := b.record(job, &facts); err != nil {
+			return err
+		}
+	}
+	job.End, _, err = job.Folder.End().Claim(end)
+	return err
+}
+
+func (b *Batch) record(job *jobstore.Job, facts *jobend.Facts) error {
+	current, err := b.Evidence.Load(b.Cases[job.Request.Case].Case)
+	if err != nil {
+		return err
+	}
+	id := job.Folder.RunID()
+	if slices.ContainsFunc(current.Runs, func(run record.Run) bool { return run.RunID == id }) ||
+		slices.ContainsFunc(current.Damage, func(damage record.Damage) bool { return damage.RunID == id }) {
+		return nil
+	}
+	b.recorded = append(b.recorded, id)
+	if at := slices.IndexFunc(current.Open, func(start record.Start) bool { return start.RunID == id }); at >= 0 {
+		return b.Evidence.Ledger.CloseFor(b.Conclude(facts, current.Open[at]))
+	}
+	if _, err := os.Stat(filepath.Join(b.Evidence.Ledger.RunDir(current.Case, id), record.OutputLog)); err == nil || facts.Seen != nil {
+		return fmt.Errorf("run %s was launched, but its %s cannot be seen yet", id, record.StartFile)
+	}
+	start, err := b.NewStart(job, 1)
+	if err != nil {
+		return err
+	}
+	start.Started = cmp.Or(facts.Job.Start, start.Started)
+	output, _ := jobend.Output(job.Folder)
+	said := b.Evidence.Reader.Masker.Text(trtllm.LastLine(output))
+	_, _, err = b.Evidence.Ledger.Put(record.Run{Start: start, Ended: cmp.Or(facts.Job.End, start.Started), Finding: facts.Stillborn(said, logscan.Signature(said))})
+	return err
+}
+
+// Conclude returns the record of a run that was launched.
+func (b *Batch) Conclude(facts *jobend.Facts, start record.Start) record.Run {
+	run := facts.Run(b.Evidence.Reader, start)
+	// The first node's GPUs were checked before the launch; the others are known only now.
+	for _, node := range run.Nodes {
+		var gpus []record.GPU
+		for _, usage := range node.GPU.GPUs {
+			gpus = append(gpus, usage.GPU)
+		}
+		if _, _, err := target.Platform(b.config().Platforms, gpus, b.Platform); err != nil {
+			run.Unverified = append(run.Unverified, fmt.Sprintf("the GPUs of %s are not %s", node.Name, b.Platform))
+		}
+	}
+	return run
+}

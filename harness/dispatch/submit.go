@@ -1,0 +1,198 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/cluster"
+	"github.com/unwaive/unwaive/harness/jobstore"
+	"github.com/unwaive/unwaive/harness/placement"
+	"github.com/unwaive/unwaive/harness/proctree"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/slurm"
+)
+
+func refusal(err error) bool {
+	return err != nil && !errors.Is(err, slurm.ErrNoAnswer) && !errors.Is(err, slurm.ErrSubmitLimit)
+}
+
+// errRefused says that sbatch would not have a job. A later round asks again.
+var errRefused = errors.New("refused")
+
+func (r *round) submitAll(ctx context.Context, due []int) error {
+	room := r.Settings.Cluster.MaxJobs
+	if r.fullFor > 0 {
+		room, r.fullFor = min(room, r.fullAt), r.fullFor-1
+	}
+	if !r.Upfront() {
+		// A running closer and its successor.
+		room = min(room, r.Settings.Cluster.MaxJobs-2)
+	}
+	due = due[:max(0, min(len(due), room-len(r.live)))]
+	if len(due) == 0 {
+		return nil
+	}
+	// The closer goes first: it then has its place in a full queue, and takes over if this caller dies.
+	if !r.Upfront() {
+		if err := r.ensureCloser(ctx); err != nil {
+			return err
+		}
+	}
+	placed := r.placed()
+	refused := map[jobstore.Size]bool{}
+	for _, index := range due {
+		size := r.sizeOf(index)
+		if refused[size] {
+			continue
+		}
+		switch err := r.submit(ctx, index, placed); {
+		case errors.Is(err, errRefused) && index == jobstore.PreflightCase:
+			return nil
+		case errors.Is(err, errRefused):
+			refused[size] = true
+		case errors.Is(err, slurm.ErrSubmitLimit):
+			r.fullAt, r.fullFor = max(1, len(r.live)), closerPolls
+			return err
+		case err != nil:
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *round) submit(ctx context.Context, index int, placed []placement.Run) error {
+	job := &jobstore.Job{
+		Folder:  r.Folder.Job(len(r.jobs) + 1),
+		Request: jobstore.Request{Format: record.Format, Case: index, By: proctree.Self(), At: time.Now().UTC()},
+	}
+	script := r.site().Job(job.Folder.Number, r.sizeOf(index))
+	var excluded []string
+	if index != jobstore.PreflightCase {
+		script.Directives = script.Directives.Set("--dependency", r.dependency(r.cases[index]))
+		excluded = r.exclusions(ctx, r.cases[index], placed)
+	}
+	if _, won, err := job.Folder.Request().Claim(job.Request); !won {
+		return cmp.Or(err, errOvertaken)
+	}
+	r.jobs = append(r.jobs, job)
+
+	steered := slurm.Script{Directives: script.Directives.Set("--exclude", strings.Join(excluded, ",")), Body: script.Body}
+	id, err := r.sbatch(ctx, steered, job.Folder.Name())
+	if refusal(err) && excluded != nil {
+		id, err = r.sbatch(ctx, script, job.Folder.Name())
+	}
+	if errors.Is(err, slurm.ErrNoAnswer) {
+		return err
+	}
+	receipt := jobstore.Receipt{Job: id}
+	switch {
+	// Without closers, nothing has shown that a job may submit at all.
+	case refusal(err) && r.here != 0 && r.Upfront():
+		err = errRefused
+	case refusal(err):
+		receipt.Refusal, err = err.Error(), errRefused
+	}
+	if settleErr := r.settle(job, receipt); settleErr != nil || job.Over() {
+		return cmp.Or(settleErr, err)
+	}
+	r.submitted, r.live = true, append(r.live, job)
+	if index == jobstore.PreflightCase {
+		r.preflight.live = job
+	} else {
+		r.cases[index].waiting = append(r.cases[index].waiting, job)
+	}
+	return nil
+}
+
+// sbatch submits a script. When the answer is lost, it looks for the job by its name.
+func (b *Batch) sbatch(ctx context.Context, script slurm.Script, name string) (slurm.JobID, error) {
+	id, err := b.Slurm.Submit(ctx, script)
+	if !errors.Is(err, slurm.ErrNoAnswer) {
+		return id, err
+	}
+	queue, _ := b.Slurm.Queue(ctx, name)
+	for _, job := range queue {
+		if job.Name == name && b.queued(job.ID) == nil {
+			return job.ID, nil
+		}
+	}
+	return 0, err
+}
+
+// dependency orders the jobs that are queued up front. Each waits for all of its
+// case's earlier ones, so that withdrawing one sets no other free.
+func (r *round) dependency(p *progress) string {
+	var conditions []string
+	if r.preflight.live != nil {
+		conditions = append(conditions, slurm.AfterOK(r.preflight.live.ID()))
+	}
+	atOnce := r.Parallel && p.passing && len(p.waiting) < p.left()
+	if earlier := idsOf(slices.Concat(p.active, p.waiting)); r.Upfront() && !atOnce && len(earlier) > 0 {
+		conditions = append(conditions, slurm.AfterAll(earlier...))
+	}
+	return strings.Join(conditions, ",")
+}
+
+func idsOf(jobs []*jobstore.Job) []slurm.JobID {
+	var ids []slurm.JobID
+	for _, job := range jobs {
+		if job.ID() != 0 {
+			ids = append(ids, job.ID())
+		}
+	}
+	return ids
+}
+
+func (r *round) exclusions(ctx context.Context, p *progress, placed []placement.Run) []string {
+	if len(placed) == 0 || !cluster.CandidatesAreExact(r.Settings.Cluster) {
+		return nil
+	}
+	if !r.asked {
+		// With no answer there is no steering, which costs no run.
+		partitions, _ := r.Slurm.Partitions(ctx)
+		r.usable, r.asked = cluster.Candidates(r.Settings.Cluster, partitions), true
+	}
+	var fitting []string
+	for _, node := range r.usable {
+		if node.Usable && (node.GPUs >= p.Size.GPUsPerNode || r.Settings.Cluster.GRES == configs.NoGRES) {
+			fitting = append(fitting, node.Name)
+		}
+	}
+	return placement.Exclude(p.Case.Case, p.Size.Nodes, fitting, placed)
+}
+
+// steer changes the jobs that were queued before the newest runs ended. A site
+// may forbid that, and a job may have started: either way it runs as it was queued.
+func (r *round) steer(ctx context.Context) {
+	fresh, voided := map[*progress]bool{}, false
+	for _, p := range r.cases {
+		for _, run := range p.runs {
+			if slices.Contains(r.recorded, run.RunID) {
+				fresh[p], voided = true, voided || placement.Of(run.Run, nodesOf(run.job)).Culprits != nil
+			}
+		}
+	}
+	r.recorded = nil
+	placed := r.placed()
+	for _, p := range r.cases {
+		atOnce := r.Parallel && p.passing
+		for i, id := range idsOf(p.waiting) {
+			if (i == 0 || atOnce) && (fresh[p] || voided) {
+				if excluded := r.exclusions(ctx, p, placed); excluded != nil {
+					_ = r.Slurm.Exclude(ctx, id, excluded)
+				}
+			}
+			if queued := r.queued(id); fresh[p] && atOnce && i < p.left() && queued != nil && queued.State.Queued() && r.Upfront() {
+				_ = r.Slurm.Reschedule(ctx, id, "")
+			}
+		}
+	}
+}
+
+// Recorded tells the batch of a run that the caller has just finished.
+func (b *Batch) Recorded(runID string) { b.recorded = append(b.recorded, runID) }

@@ -1,0 +1,93 @@
+// Package jobagent is what runs inside a batch's Slurm jobs: a case's run with
+// a monitor on every node, the preflight, and the closer.
+package jobagent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/unwaive/unwaive/harness/dispatch"
+	"github.com/unwaive/unwaive/harness/jobstore"
+	"github.com/unwaive/unwaive/harness/trtllm"
+	"github.com/unwaive/unwaive/nvml"
+	"github.com/unwaive/unwaive/slurm"
+)
+
+// ErrFailed ends a job whose work was done and recorded, and did not pass.
+var ErrFailed = errors.New("failed")
+
+// job is one of a batch's jobs, on its first node.
+type job struct {
+	*dispatch.Batch
+	stored *jobstore.Job
+	here   slurm.Allocation
+	began  time.Time
+	gpus   *nvml.Monitor
+	log    io.Writer
+}
+
+// Run does the work of the batch's nth job. ctx ends when Slurm signals the job.
+func Run(ctx context.Context, folder jobstore.Folder, n int, log io.Writer) error {
+	j := &job{here: slurm.Here(), began: time.Now(), log: log}
+	var err error
+	if j.Batch, err = dispatch.OpenInJob(folder); err != nil {
+		return err
+	}
+	admission, err := j.Admit(ctx, n, j.here)
+	if err != nil {
+		return err
+	}
+	if j.stored = admission.Job; admission.Refusal != "" {
+		fmt.Fprintln(log, "unwaive: this job has nothing to do, as "+admission.Refusal)
+		return nil
+	}
+	// The launcher starts from this process's environment and folder, as it does for `run`.
+	for _, entry := range j.ProfileEnv() {
+		name, value, _ := strings.Cut(entry, "=")
+		if err := os.Setenv(name, value); err != nil {
+			return err
+		}
+	}
+	j.gpus = nvml.Start(nvml.Options{})
+	defer j.gpus.Close()
+	if j.stored.Request.Case == jobstore.PreflightCase {
+		err = j.preflight(ctx)
+	} else {
+		err = j.run(ctx, admission.Attempt)
+	}
+	// With no closer to come, this is the moment to spare the cluster the jobs that wait for this one.
+	if marks, _ := folder.Marks(); marks.Upfront != nil {
+		if err := j.Advance(context.WithoutCancel(ctx)); err != nil {
+			fmt.Fprintf(log, "unwaive: the next job or `unwaive status` has to move the batch on: %v\n", err)
+		}
+	}
+	return err
+}
+
+// Close is the work of a closer.
+func Close(ctx context.Context, folder jobstore.Folder) error {
+	b, err := dispatch.OpenInJob(folder)
+	if err != nil {
+		return err
+	}
+	return b.Persist(ctx, 0)
+}
+
+func (j *job) setup() (trtllm.Setup, error) {
+	config := j.Evidence.Config
+	setup := trtllm.Setup{Scripts: config.Slurm.TensorRTLLM, Cluster: j.Settings.Cluster, Source: string(config.Repo)}
+	wheel, err := j.PinnedWheel()
+	if wheel != nil {
+		setup.Wheel = wheel.Path
+	}
+	return setup, err
+}
+
+func (j *job) step(dir, writable string) trtllm.Step {
+	return trtllm.Step{Name: "unwaive-" + j.here.Job.String(), Dir: dir, Writable: writable, Nodes: 1, TasksPerNode: 1}
+}

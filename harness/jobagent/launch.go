@@ -1,0 +1,99 @@
+package jobagent
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/jobstore"
+	"github.com/unwaive/unwaive/harness/launcher"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/target"
+	"github.com/unwaive/unwaive/harness/trtllm"
+)
+
+// launch is a workload that is ready to start.
+type launch struct {
+	launcher.Launch
+	expectJUnit bool
+	// generated says that the checkout's own scripts install the wheel.
+	generated bool
+}
+
+func (j *job) byScripts(planned jobstore.Case) bool {
+	return j.Settings.Cluster.Launch == configs.LaunchTensorRTLLM && planned.Plan.Kind == record.PerfCase
+}
+
+// prepare returns the launch of a case in runDir.
+func (j *job) prepare(ctx context.Context, planned jobstore.Case, runDir string, attempt int) (launch, error) {
+	config := j.Evidence.Config
+	request := launcher.Request{
+		Case: planned.Case, Plan: planned.Plan, RunDir: runDir, Attempt: attempt, WaivesFile: j.Settings.WaivesFile, Command: j.Settings.Command,
+	}
+	if len(request.Command) > 0 {
+		if err := os.Chdir(j.Settings.Dir); err != nil {
+			return launch{}, fmt.Errorf("this node cannot see the folder that the command was submitted from: %w", err)
+		}
+		prepared, err := launcher.Prepare(config, request)
+		return launch{Launch: prepared}, err
+	}
+	setup, err := j.setup()
+	if err != nil {
+		return launch{}, err
+	}
+	if j.byScripts(planned) {
+		// The roles overwrite each other's JUnit file, so only the result blocks can show a pass.
+		prepared := launch{generated: true, Launch: launcher.Launch{Dir: runDir, Env: overlay(launcher.Environment(config, request, runDir), setup.Env())}}
+		prepared.Command, err = setup.Generate(ctx, prepared.Env, planned.ID, runDir, planned.Size)
+		return prepared, err
+	}
+	if err := j.confirmCheckout(); err != nil {
+		return launch{}, err
+	}
+	prepared, err := launcher.Prepare(config, request)
+	prepared.Env = overlay(setup.Env(), prepared.Env)
+	if err == nil && setup.Cluster.Image != "" {
+		prepared.Command = inTurn(setup.TestSteps(j.step(prepared.Dir, runDir), planned.Size, prepared.Command))
+	}
+	return launch{Launch: prepared, expectJUnit: launcher.ExpectsJUnit(config)}, err
+}
+
+// confirmCheckout notices that a checkout which was not copied has changed while the job waited.
+func (j *job) confirmCheckout() error {
+	if j.Source != "" {
+		return nil
+	}
+	now, err := target.Identify(j.Evidence.Config, target.Request{Commit: j.Commit})
+	if err == nil && len(now.Dirty) > 0 && len(j.Unverified) == 0 {
+		err = fmt.Errorf("%s was edited", now.Dirty[0])
+	}
+	if err != nil {
+		return fmt.Errorf("the checkout is not as it was when the batch was submitted: %w", err)
+	}
+	return nil
+}
+
+// inTurn returns a command that runs each of the commands while they succeed.
+func inTurn(commands [][]string) []string {
+	if len(commands) == 1 {
+		return commands[0]
+	}
+	var quoted []string
+	for _, command := range commands {
+		quoted = append(quoted, shellescape.QuoteCommand(command))
+	}
+	return trtllm.Shell(strings.Join(quoted, " && "))
+}
+
+// overlay returns the environment under, with the entries of over in place of its own.
+func overlay(under, over []string) []string {
+	return append(slices.DeleteFunc(slices.Clone(under), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.ContainsFunc(over, func(other string) bool { return strings.HasPrefix(other, name+"=") })
+	}), over...)
+}

@@ -1,0 +1,183 @@
+// Package jobend turns the end of a Slurm job into the record of its one run,
+// from what the agent saw and, where that is missing, from Slurm's word.
+package jobend
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/unwaive/unwaive/harness/agent"
+	"github.com/unwaive/unwaive/harness/conclude"
+	"github.com/unwaive/unwaive/harness/jobstore"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/slurm"
+)
+
+// Facts are all that is known of a job's end.
+type Facts struct {
+	// Job has no State when Slurm has forgotten it, and Running when its agent
+	// concludes a run that ended by itself.
+	Job    slurm.Job
+	Notice slurm.Notice
+	// Seen is nil when the agent was killed.
+	Seen *jobstore.Sighting
+	// CancelledByUs says that `unwaive cancel` found it running.
+	CancelledByUs bool
+	// UID is the job's owner.
+	UID int
+}
+
+// The signatures of the endings that are the scheduler's doing.
+const (
+	nodeFailed = "a node of the job failed"
+	preempted  = "the job was preempted"
+	requeued   = "the job was requeued"
+	bootFailed = "a node of the job failed to boot"
+)
+
+// BySchedule reports an ending that says nothing of how the batch was set up.
+func BySchedule(run *record.Run) bool {
+	return slices.Contains([]string{nodeFailed, preempted, requeued, bootFailed}, run.Signature)
+}
+
+// State is Slurm's best word on the ending. The notice is the more exact where
+// the final state is only its consequence.
+func (f *Facts) State() slurm.State {
+	switch vague := slices.Contains([]slurm.State{"", slurm.Cancelled, slurm.Failed, slurm.Requeued}, f.Job.State) || !f.Job.State.Final(); {
+	case vague && f.Job.Preempted:
+		return slurm.Preempted
+	case vague && f.Notice.State != "" && (f.Notice.State != slurm.Cancelled || f.Job.State != slurm.Requeued):
+		return f.Notice.State
+	default:
+		return f.Job.State
+	}
+}
+
+func (f *Facts) finding(outcome record.Outcome, signature string) *record.Finding {
+	text := fmt.Sprintf("job %s: %s", f.Job.ID, cmp.Or(f.State(), "no longer known to Slurm"))
+	if f.Job.CancelledBy != nil {
+		text += fmt.Sprintf(" by user %d", *f.Job.CancelledBy)
+	}
+	finding := &record.Finding{Outcome: outcome, Signature: signature, Evidence: []record.Evidence{{File: "Slurm", Text: text}}}
+	if f.Notice.Text != "" {
+		finding.Evidence = append(finding.Evidence, record.Evidence{File: "Slurm", Text: f.Notice.Text})
+	}
+	return finding
+}
+
+// interruption is the outside event that ended the job, or nil.
+func (f *Facts) interruption() *record.Finding {
+	state := f.State()
+	switch state {
+	case slurm.Timeout, slurm.Deadline:
+		return f.finding(record.Timeout, "Slurm's time limit reached")
+	case slurm.NodeFail:
+		return f.finding(record.Infra, nodeFailed)
+	case slurm.BootFail:
+		return f.finding(record.Infra, bootFailed)
+	case slurm.Preempted:
+		return f.finding(record.Infra, preempted)
+	case slurm.Requeued:
+		return f.finding(record.Infra, requeued)
+	}
+	switch {
+	case f.CancelledByUs && (state == slurm.Cancelled || state == ""):
+		return f.finding(record.Cancelled, "the batch was cancelled")
+	// The launch scripts cancel their own job, but never as another user.
+	case state == slurm.Cancelled && f.Job.CancelledBy != nil && *f.Job.CancelledBy != f.UID:
+		return f.finding(record.Cancelled, "an administrator cancelled the job")
+	default:
+		return nil
+	}
+}
+
+// unexplained is the finding of a job that was ended, when nothing shows why.
+func (f *Facts) unexplained() *record.Finding {
+	if f.State() == slurm.Cancelled {
+		return f.finding(record.Unknown, "the job was cancelled, by its own script or its user")
+	}
+	return f.finding(record.Unknown, "the job ended before its run did")
+}
+
+// Ending returns what conclude needs besides the run's folder.
+func (f *Facts) Ending() conclude.Ending {
+	seen := cmp.Or(f.Seen, &jobstore.Sighting{})
+	ending := conclude.Ending{At: cmp.Or(seen.At, f.Job.End, time.Now()), Exit: seen.Exit, ExpectJUnit: seen.ExpectJUnit, Warnings: seen.Warnings}
+	reason := seen.Stopped
+	// What befalls a job after its workload has ended by itself changes nothing.
+	if reason == nil && (f.Seen == nil || seen.Interrupted) {
+		reason = f.interruption()
+		// A workload that exits 0 on SIGTERM has not passed.
+		if reason == nil && (seen.Exit == nil || seen.Exit.Code == 0) {
+			reason = f.unexplained()
+		}
+	}
+	if reason != nil {
+		ending.Stop = &record.Stop{Finding: *reason, At: ending.At, LogSizes: seen.LogSizes}
+	}
+	return ending
+}
+
+// Run concludes a run that was launched.
+func (f *Facts) Run(reader *conclude.Reader, start record.Start) record.Run {
+	ending := f.Ending()
+	nodes, err := agent.ReadNodes(start.Dir)
+	if err != nil {
+		ending.Warnings = append(ending.Warnings, fmt.Sprintf("some monitoring is missing: %v", err))
+	}
+	for _, name := range f.Job.Nodes {
+		if !slices.ContainsFunc(nodes, func(node record.Node) bool { return node.Name == name }) {
+			ending.Warnings = append(ending.Warnings, "no agent reported from "+name)
+		}
+	}
+	ending.Nodes = f.withSlurmKills(nodes)
+	run := reader.Run(start, ending)
+	switch {
+	case f.Seen != nil && f.Seen.Foreign != nil:
+		run.Finding, run.OOM = *f.Seen.Foreign, nil
+	// The signal's traces in the logs are no cause, and would hide that it was Slurm's.
+	case run.Outcome == record.Unknown && ending.Stop == nil && f.Seen.Interrupted:
+		evidence := run.Evidence
+		run.Finding = *f.unexplained()
+		run.Evidence = append(run.Evidence, evidence...)
+	}
+	return run
+}
+
+// withSlurmKills adds the OOM kills that Slurm counted, if no agent lived to.
+func (f *Facts) withSlurmKills(nodes []record.Node) []record.Node {
+	steps := f.Job.OutOfMemory
+	if len(steps) == 0 && f.State() == slurm.OutOfMemory {
+		steps = []slurm.Step{{ID: f.Job.ID.String(), Nodes: f.Job.Nodes}}
+	}
+	if slices.ContainsFunc(nodes, func(node record.Node) bool { return len(node.Host.Kills) > 0 }) {
+		return nodes
+	}
+	for _, step := range steps {
+		// Slurm does not say on which of a step's nodes it was.
+		name := cmp.Or(strings.Join(step.Nodes, " or "), "the job's node")
+		at := slices.IndexFunc(nodes, func(node record.Node) bool { return node.Name == name })
+		if at < 0 {
+			at, nodes = len(nodes), append(nodes, record.Node{Format: record.Format, Name: name, Partial: true})
+		}
+		proof := record.Evidence{File: "Slurm", Text: fmt.Sprintf("%s ended %s", step.ID, slurm.OutOfMemory)}
+		nodes[at].Host.Kills = append(nodes[at].Host.Kills, record.OOMKill{Evidence: proof})
+	}
+	return nodes
+}
+
+// Stillborn is the finding of a job that got nodes and never started its
+// workload. said is the last line of the job's output.
+func (f *Facts) Stillborn(said, signature string) record.Finding {
+	finding := f.interruption()
+	if finding == nil || !finding.Outcome.Void() {
+		finding = f.finding(record.Infra, strings.TrimSuffix("the job ended before its workload started: "+signature, ": "))
+	}
+	if said != "" {
+		finding.Evidence = append(finding.Evidence, record.Evidence{File: "Slurm", Text: said})
+	}
+	return *finding
+}

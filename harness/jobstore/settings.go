@@ -1,0 +1,50 @@
+package jobstore
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/unwaive/unwaive/configs"
+)
+
+// Settings let a batch's jobs act as `submit` would have, whatever is edited
+// meanwhile. A command or a config file may hold a secret, so they stay out of
+// the ledger, in a folder that only the user can open, until the batch is over.
+type Settings struct {
+	Format int `json:"format"`
+	// ConfigFile is absolute; it is empty when there was none.
+	ConfigFile string `json:"config_file,omitempty"`
+	ConfigText string `json:"config_text,omitempty"`
+	// Run and Cluster have the flags, and what sinfo knew, laid over them.
+	Run     configs.Run     `json:"run"`
+	Cluster configs.Cluster `json:"cluster"`
+	// Repo and Dir are where the user's checkout and shell were.
+	Repo    string   `json:"repo"`
+	Dir     string   `json:"dir"`
+	Command []string `json:"command,omitempty"`
+	// WaivesFile is a pinned copy, or empty for the checkout's own.
+	WaivesFile string `json:"waives_file,omitempty"`
+	// Env is the user's environment without its secrets, which each job passes to the next.
+	Env []string `json:"env"`
+}
+
+// Settings is the batch's Settings.
+func (b *Batch) Settings() File[Settings] {
+	return File[Settings](filepath.Join(string(b.Work), "private", b.ID, "settings.json"))
+}
+
+// KeepSettings stores them.
+func (b *Batch) KeepSettings(settings Settings) error {
+	dir := filepath.Dir(string(b.Settings()))
+	if err := os.MkdirAll(filepath.Dir(dir), fs.ModePerm); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	return b.Settings().Put(settings)
+}
+
+// DropSettings deletes them.
+func (b *Batch) DropSettings() error { return os.RemoveAll(filepath.Dir(string(b.Settings()))) }
