@@ -16,7 +16,7 @@ import (
 	"github.com/unwaive/unwaive/nvml/nvmltest"
 )
 
-const impatient = 700 * time.Millisecond
+const impatient = 1200 * time.Millisecond
 
 // missing names the figures that a sample lacks.
 func missing(sample record.GPUSample) []string {
@@ -60,8 +60,8 @@ func TestBadCallCostsItsFigureOnly(t *testing.T) {
 		{"fail * Utilization 3", "utilisation", []int{0, 1, 2, 3}, "GPU 0,1,2,3: could not read utilisation (not supported)", 0},
 		{"fail 2 MemoryInfo 4", "memory", []int{2}, "GPU 2: could not read memory (no permission)", 0},
 		{"crash 1 ClockInfo", "clocks", []int{1}, "GPU 1: could not read clocks (the call ended the NVML process, signal: segmentation fault", 1},
-		{"hang 3 PowerUsage", "power", []int{3}, "GPU 3: could not read power (the call blocked for 700ms)", 1},
-		{"hang * PowerUsage", "power", []int{0, 1, 2, 3}, "GPU 0,1,2,3: could not read power (the call blocked", 2},
+		{"hang 3 PowerUsage", "power", []int{3}, "GPU 3: could not read power (the call blocked)", 1},
+		{"hang * PowerUsage", "power", []int{0, 1, 2, 3}, "GPU 0,1,2,3: could not read power (the call blocked)", 2},
 		{"crash * EventSetWait", "", nil, "GPU 0,1,2,3: could not read Xid events", 2},
 		{"crash 0 Ecc", "", nil, "GPU 0: could not read ECC errors", 1},
 	} {
@@ -134,7 +134,7 @@ func TestBlockedCallHoldsNobodyUp(t *testing.T) {
 	pid := monitor.PID()
 	monitor.Close()
 	eventually(t, "the child ends", func() bool { return gone(pid) })
-	wantWarning(t, session.End().Warnings, "could not read any figure")
+	wantWarning(t, session.End().Warnings, "could not read its figures (the GPU monitor is closed)")
 }
 
 func TestXidRaisedDuringABlockedCallSurvivesTheRestart(t *testing.T) {
@@ -153,7 +153,7 @@ func TestXidRaisedDuringABlockedCallSurvivesTheRestart(t *testing.T) {
 
 func TestSlowDriverStillGivesSamples(t *testing.T) {
 	t.Parallel()
-	library := nvmltest.New(t, "gpus 4", "slow * PowerUsage 250")
+	library := nvmltest.New(t, "gpus 4", "slow * PowerUsage 400")
 	monitor := start(t, Options{Env: library.Env(), CallTimeout: impatient})
 	session := monitor.Begin(20 * time.Millisecond)
 	eventually(t, "a full sample arrives", func() bool { return len(missing(session.Sample()[3])) == 0 })

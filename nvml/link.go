@@ -33,6 +33,7 @@ type link struct {
 // ask retries without each call that blocks or kills the child, until the deadline.
 func (l *link) ask(asked request, deadline time.Time) reply {
 	startUp := call{everyGPU, queryInit}
+	callTimeout := l.options.CallTimeout
 	for blameless := 0; ; {
 		asked.Bans = l.bans.active(time.Now())
 		if reason := banReason(asked.Bans, startUp); reason != "" {
@@ -41,7 +42,7 @@ func (l *link) ask(asked request, deadline time.Time) reply {
 		if time.Now().After(deadline) {
 			return reply{Unavailable: "NVML calls keep blocking or crashing"}
 		}
-		answer, err := l.exchange(asked)
+		answer, err := l.exchange(asked, callTimeout)
 		if err == nil {
 			if answer.Unavailable != "" {
 				l.bans.add(startUp, answer.Unavailable, time.Now())
@@ -55,7 +56,9 @@ func (l *link) ask(asked request, deadline time.Time) reply {
 		offender := markedCall(l.child.progress())
 		reason := fmt.Sprintf("the call ended the NVML process, %s", l.dismiss())
 		if errors.Is(err, errBlocked) {
-			reason = fmt.Sprintf("the call blocked for %s", l.patience(offender.Query))
+			reason = "the call blocked"
+			// Calls seldom block alone, and the figures that work wait behind them.
+			callTimeout = l.options.CallTimeout / 4
 		}
 		l.restarts.Add(1)
 		if offender.Query == noQuery {
@@ -72,7 +75,7 @@ func (l *link) ask(asked request, deadline time.Time) reply {
 }
 
 // exchange waits for an answer for as long as the child moves from call to call.
-func (l *link) exchange(asked request) (reply, error) {
+func (l *link) exchange(asked request, callTimeout time.Duration) (reply, error) {
 	if l.closed() {
 		return reply{}, errClosed
 	}
@@ -88,7 +91,7 @@ func (l *link) exchange(asked request) (reply, error) {
 		return reply{}, err
 	}
 	// Counting steps, not reading a clock, keeps Ctrl-Z from looking like a stall.
-	step := min(l.options.CallTimeout/4, 100*time.Millisecond)
+	step := min(callTimeout/4, 100*time.Millisecond)
 	var marker uint64
 	var stalled time.Duration
 	for !l.closed() {
@@ -98,7 +101,7 @@ func (l *link) exchange(asked request) (reply, error) {
 			if latest := l.child.progress(); latest != marker {
 				marker, stalled = latest, 0
 			}
-			limit := l.patience(markedCall(marker).Query)
+			limit := l.patience(markedCall(marker).Query, callTimeout)
 			if marker == 0 { // the binary is still loading
 				limit = l.options.StartTimeout
 			}
@@ -115,14 +118,16 @@ func (l *link) exchange(asked request) (reply, error) {
 }
 
 // patience is longer for the calls that wake a GPU with persistence mode off.
-func (l *link) patience(q query) time.Duration {
+func (l *link) patience(q query, callTimeout time.Duration) time.Duration {
 	switch q {
 	case queryInit:
 		return l.options.StartTimeout
 	case queryHandle:
 		return 2 * l.options.CallTimeout
-	default:
+	case noQuery:
 		return l.options.CallTimeout
+	default:
+		return callTimeout
 	}
 }
 

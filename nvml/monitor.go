@@ -44,7 +44,8 @@ type Monitor struct {
 	mutex    sync.Mutex
 	sessions []*Session
 	// between holds the Xids that came while no session was open.
-	between xidLog
+	between   xidLog
+	kernelLog *kernelLog
 }
 
 // A job is one reading of all visible GPUs.
@@ -65,13 +66,13 @@ func Start(options Options) *Monitor {
 	}
 	options.StartTimeout = cmp.Or(options.StartTimeout, 15*time.Second)
 	options.CallTimeout = cmp.Or(options.CallTimeout, 2*time.Second)
-	options.kernelLog = cmp.Or(options.kernelLog, "/dev/kmsg")
 	m := &Monitor{
-		options: options,
-		jobs:    make(chan *job),
-		ready:   make(chan struct{}),
-		closing: make(chan struct{}),
-		closed:  make(chan struct{}),
+		options:   options,
+		kernelLog: openKernelLog(cmp.Or(options.kernelLog, "/dev/kmsg")),
+		jobs:      make(chan *job),
+		ready:     make(chan struct{}),
+		closing:   make(chan struct{}),
+		closed:    make(chan struct{}),
 	}
 	m.link = &link{options: options, closing: m.closing, onXid: m.noteXid, bans: banList{}}
 	go m.work()
@@ -94,13 +95,15 @@ func (m *Monitor) PID() int { return int(m.link.pid.Load()) }
 func (m *Monitor) Close() {
 	m.closeOnce.Do(func() { close(m.closing) })
 	<-m.closed
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.kernelLog.close()
 }
 
 func (m *Monitor) work() {
 	defer close(m.closed)
 	defer m.link.dismiss()
 	m.host = discover(m.link, m.options)
-	m.link.restarts.Store(0)
 	close(m.ready)
 	for len(m.host.targets) > 0 {
 		select {
@@ -158,11 +161,9 @@ func (m *Monitor) noteXid(event xidEvent) {
 	if !m.host.concerns(event) {
 		return
 	}
-	seen := explainXid(event, time.Now(), func() bool {
-		return loggedAsFatal(m.options.kernelLog, m.host.buses[event.GPU], event.Xid)
-	})
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
+	seen := explainXid(event, time.Now(), func() bool { return m.kernelLog.callsFatal(m.host.buses[event.GPU], event.Xid) })
 	if len(m.sessions) == 0 {
 		m.between.add(seen)
 	}

@@ -3,6 +3,7 @@ package nvml
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/testenv"
 	"github.com/unwaive/unwaive/nvml/nvmltest"
 )
 
@@ -30,6 +32,9 @@ var ignoreTimes = cmpopts.IgnoreFields(record.GPUEvent{}, "Time")
 
 func start(t testing.TB, options Options) *Monitor {
 	t.Helper()
+	if options.kernelLog == "" {
+		options.kernelLog = os.DevNull
+	}
 	monitor := Start(options)
 	t.Cleanup(monitor.Close)
 	return monitor
@@ -128,7 +133,7 @@ func TestReportSumsUpOneRunOnly(t *testing.T) {
 
 func TestOnlyHardwareXidsAreFaults(t *testing.T) {
 	library := nvmltest.New(t, "gpus 2")
-	monitor := start(t, Options{Env: library.Env(), kernelLog: os.DevNull})
+	monitor := start(t, Options{Env: library.Env()})
 	hardware := []uint64{48, 62, 64, 74, 79, 94, 95, 119, 120, 140, 143}
 	application := []uint64{11, 13, 31, 32, 43, 68, 69}
 	for xid := uint64(1); xid <= 180; xid++ {
@@ -162,17 +167,23 @@ func TestXidsBelongToTheRunTheyFallIn(t *testing.T) {
 
 func TestNVLinkXidNeedsTheKernelsWord(t *testing.T) {
 	library := nvmltest.New(t, "gpus 3")
-	kernelLog := filepath.Join(t.TempDir(), "kmsg")
-	if err := os.WriteFile(kernelLog, []byte(`4,1,10,-;NVRM: Xid (PCI:0000:10:00): 145, RLW_RXPIPE Fatal XC0 i0 Link 01 (0x1)
-4,2,20,-;NVRM: Xid (PCI:0000:10:00): 145, RLW_RXPIPE Nonfatal XC0 i0 Link 01 (0x1)
-4,3,30,-;NVRM: Xid (PCI:0000:11:00): 145, RLW_REMAP Fatal   XC1 i0 Link 03 (0x4)
-4,4,40,-;NVRM: Xid (PCI:0000:12:00): 149, NETIR_LINK_EVT Fatal   XC0 i0 Link 00 (0x2)
-`), 0o600); err != nil {
+	kernelLog, err := os.Create(filepath.Join(t.TempDir(), "kmsg"))
+	if err != nil {
 		t.Fatal(err)
 	}
-	report := runOnce(start(t, Options{Env: library.Env(), kernelLog: kernelLog}), library, "xid * 145")
-	wantEqual(t, "faults", report.Faults, []record.GPUEvent{{GPU: 1, Xid: 145, Text: "Xid 145: NVLink RLW error, fatal"}})
-	report = runOnce(start(t, Options{Env: library.Env(), kernelLog: kernelLog + ".absent"}), library, "xid * 145")
+	defer kernelLog.Close()
+	monitor := start(t, Options{Env: library.Env(), kernelLog: kernelLog.Name()})
+	fmt.Fprintln(kernelLog, "4,1,10,-;NVRM: Xid (PCI:0000:10:00): 145, RLW_RXPIPE Fatal XC0 i0 Link 01 (0x1)")
+	session := begin(monitor)
+	fmt.Fprint(kernelLog, `4,2,20,-;NVRM: Xid (PCI:0000:10:00): 145, RLW_RXPIPE Nonfatal XC0 i0 Link 01 (0x1)
+4,3,30,-;NVRM: Xid (PCI:0000:11:00): 145, pid=7, name=python, RLW_REMAP Fatal   XC1 i0 Link 03 (0x4)
+4,4,40,-;NVRM: Xid (PCI:0000:11:00): 145, RLW_REMAP Nonfatal XC1 i0 Link 03 (0x4)
+4,5,50,-;NVRM: Xid (PCI:0000:12:00): 149, NETIR_LINK_EVT Fatal   XC0 i0 Link 00 (0x2)
+`)
+	library.Say("xid * 145")
+	wantEqual(t, "faults", session.End().Faults, []record.GPUEvent{{GPU: 1, Xid: 145, Text: "Xid 145: NVLink RLW error, fatal"}})
+	wantEqual(t, "faults of the next run", runOnce(monitor, library, "xid * 145").Faults, nil)
+	report := runOnce(start(t, Options{Env: library.Env(), kernelLog: kernelLog.Name() + ".absent"}), library, "xid * 145")
 	wantEqual(t, "faults with no kernel log", report.Faults, nil)
 }
 
@@ -230,4 +241,20 @@ func wantUnavailable(t *testing.T, options Options, reason string) {
 	session := monitor.Begin(time.Second)
 	wantEqual(t, "samples", session.Sample(), nil)
 	wantEqual(t, "report", session.End(), record.GPUReport{Driver: inventory.Driver, Unavailable: inventory.Unavailable})
+}
+
+// A stand-in by another hand, with a handful of symbols, guards against ours
+// sharing a mistake with the monitor.
+func TestReferenceStandIn(t *testing.T) {
+	library := nvmltest.New(t)
+	compile := exec.Command("cc", "-shared", "-fPIC", "-DNO_ERROR_STRING", "-o", filepath.Join(library.Dir, "libnvidia-ml.so.1"),
+		testenv.Shared(t, "lab", "nvml-standin.c"))
+	if output, err := compile.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	report := runOnce(start(t, Options{Env: library.Env()}), library)
+	wantEqual(t, "second GPU", report.GPUs[1].GPU, record.GPU{Index: 1, Name: "Stand-in GPU 1", MemoryTotal: new(80 * gibibyte)})
+	wantEqual(t, "its peak", report.GPUs[1].MemoryPeak, new(2*gibibyte))
+	wantWarning(t, report.Warnings, "GPU 1: 2.0 GiB already held before the start, by pid 100, 101")
+	wantWarning(t, report.Warnings, "GPU 0,1: could not read power (not supported)")
 }

@@ -42,10 +42,10 @@ const (
 func (q query) String() string {
 	return [...]string{
 		noQuery: "nothing", queryInit: "start-up", queryCount: "device count", queryDriver: "driver version",
-		queryMIG: "MIG device", queryHandle: "any figure", queryName: "name", queryUUID: "UUID", queryBus: "PCI address",
+		queryMIG: "MIG device", queryHandle: "its figures", queryName: "name", queryUUID: "UUID", queryBus: "PCI address",
 		queryWatchXids: "Xid events", queryXids: "Xid events", queryMemory: "memory", queryUtilization: "utilisation",
 		queryPower: "power", queryClocks: "clocks", queryThrottles: "throttle reasons", queryECC: "ECC errors",
-		queryProcesses: "processes", everyQuery: "any figure",
+		queryProcesses: "processes", everyQuery: "its figures",
 	}[min(q, everyQuery)]
 }
 

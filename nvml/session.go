@@ -37,25 +37,28 @@ func (m *Monitor) Begin(interval time.Duration) *Session {
 		s.sampleWait = min(interval/2, maxSampleWait)
 	}
 	// A reading that came late could take the workload for an earlier tenant.
-	before := m.snapshot(beginQueries, nil)
+	before := m.snapshot(beginQueries, nil, "before")
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	s.restarts = m.link.restarts.Load()
 	s.summary.begin(before, m.between, time.Now())
 	m.between = nil
+	if len(m.sessions) == 0 {
+		m.kernelLog.forget()
+	}
 	m.sessions = append(m.sessions, s)
 	return s
 }
 
-// snapshot waits long enough for one blocked call to be found and left out.
-func (m *Monitor) snapshot(queries []query, into *summary) []reading {
+// snapshot waits long enough for a blocked query to be found and left out.
+func (m *Monitor) snapshot(queries []query, into *summary, when string) []reading {
 	if len(m.host.targets) == 0 {
 		return nil
 	}
 	if asked := m.submit(queries, into, m.options.CallTimeout+time.Second); asked.answered() {
 		return asked.readings
 	}
-	return m.host.unread("NVML did not answer in time")
+	return m.host.unread("NVML did not answer in time " + when + " the run")
 }
 
 // Sample reads every visible GPU. A figure that is not to be had is nil, and
@@ -87,7 +90,7 @@ func (s *Session) Sample() []record.GPUSample {
 // processes have gone.
 func (s *Session) End() record.GPUReport {
 	m := s.monitor
-	after := m.snapshot(endQueries, s.summary)
+	after := m.snapshot(endQueries, s.summary, "after")
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.sessions = slices.DeleteFunc(m.sessions, func(open *Session) bool { return open == s })

@@ -54,7 +54,7 @@ func (s *summary) begin(before []reading, xids xidLog, now time.Time) {
 	s.xidsBefore = xids
 	s.add(before, now)
 	for i, r := range before {
-		s.gpus[i].before = r
+		s.gpus[i].before, s.gpus[i].memoryPeak = r, nil
 		if loss := s.gpus[i].loss; loss != nil {
 			loss.Earlier = true
 		}

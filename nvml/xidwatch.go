@@ -57,7 +57,7 @@ func (w *xidWatch) flush() {
 		return
 	}
 	for range maxXidsPerFlush {
-		event, code := set.Wait(0)
+		event, code := set.Wait(0) // as NVIDIA's DCGM polls
 		if code != gonvml.SUCCESS {
 			return
 		}
