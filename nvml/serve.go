@@ -17,6 +17,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/unwaive/unwaive/harness/footprint"
 )
 
 const markerSize = 8
@@ -43,6 +45,7 @@ func serve() error {
 	// Slurm signals every process of a step, and the last reading comes after that.
 	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	debug.SetGCPercent(25) // a heap of 1 MiB instead of 4
+	time.AfterFunc(time.Second, footprint.Shrink)
 	shared, err := unix.Mmap(markerDescriptor, 0, markerSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		return fmt.Errorf("%s is for unwaive's own use: %w", childArgument, err)

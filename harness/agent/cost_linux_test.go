@@ -25,11 +25,21 @@ import (
 // The benchmarks measure the built binary, with eight stand-in GPUs;
 // docs/monitoring.md has the commands and the results.
 
-func unwaiveRun(b *testing.B, env []string, runs int, workload ...string) *exec.Cmd {
+func unwaiveRun(b *testing.B, binary string, env []string, runs int, workload ...string) *exec.Cmd {
 	args := []string{"run", "--ledger", b.TempDir(), "--case", "cost", "--all-runs", "-n", strconv.Itoa(runs), "--min-runs", "1", "--"}
-	command := exec.Command(testenv.Binary(b), append(args, workload...)...)
+	command := exec.Command(binary, append(args, workload...)...)
 	command.Env, command.Dir = env, b.TempDir()
 	return command
+}
+
+// installed unpacks the binary from an archive. Straight from the linker it lies
+// in the page cache in 2 MiB pieces, which recent kernels map whole.
+func installed(b *testing.B) string {
+	built, dir := testenv.Binary(b), b.TempDir()
+	if err := exec.Command("sh", "-c", `tar -c -C "$1" "$2" | tar -x -C "$3"`, "sh", filepath.Dir(built), filepath.Base(built), dir).Run(); err != nil {
+		b.Fatal(err)
+	}
+	return filepath.Join(dir, filepath.Base(built))
 }
 
 func eightGPUs(b *testing.B) []string { return nvmltest.New(b, "gpus 8").Env() }
@@ -47,15 +57,15 @@ func background(b *testing.B, command *exec.Cmd) int {
 	return command.Process.Pid
 }
 
-// footprint is the time that some processes have been on a CPU, and their
+// cost is the time that some processes have been on a CPU, and their
 // memory: resident counts the program's pages in each, proportional once.
-type footprint struct {
+type cost struct {
 	cpu                    time.Duration
 	resident, proportional float64
 }
 
-func footprintOf(pids ...int) footprint {
-	var total footprint
+func costOf(pids ...int) cost {
+	var total cost
 	number := func(path, pattern string) float64 {
 		text, _ := os.ReadFile(path)
 		found := regexp.MustCompile(pattern).FindSubmatch(text)
@@ -92,7 +102,7 @@ func BenchmarkMonitoring(b *testing.B) {
 	ready := filepath.Join(b.TempDir(), "ready")
 	// Besides its idle processes, the host starts a few new ones each second.
 	background(b, exec.Command("sh", "-c", "for i in $(seq 1000); do sleep 1000000 & done; while :; do sleep 0.2; done"))
-	supervisor := background(b, unwaiveRun(b, eightGPUs(b), 1, testenv.Python(b), "-c", busyRanks, ready))
+	supervisor := background(b, unwaiveRun(b, installed(b), eightGPUs(b), 1, testenv.Python(b), "-c", busyRanks, ready))
 	peer := background(b, exec.Command(testenv.Program(b, "top"), "-b", "-d", "1"))
 	eventually(b, "the workload runs", func() bool { return exists(ready) })
 	time.Sleep(10 * time.Second)
@@ -110,23 +120,23 @@ func BenchmarkMonitoring(b *testing.B) {
 	if ranks != 64 || len(ours) != 3 {
 		b.Fatalf("%d ranks, and %d processes of unwaive's where the supervisor, the NVML child and the watchdog are expected", ranks, len(ours))
 	}
-	before, peerBefore := footprintOf(ours...), footprintOf(peer)
+	before, peerBefore := costOf(ours...), costOf(peer)
 	var memory []float64
-	var resident float64
+	var proportional float64
 	for b.Loop() {
 		time.Sleep(time.Second)
-		now := footprintOf(ours...)
-		memory, resident = append(memory, now.proportional), max(resident, now.resident)
+		now := costOf(ours...)
+		memory, proportional = append(memory, now.resident), max(proportional, now.proportional)
 	}
-	used, peerUsed := footprintOf(ours...).cpu-before.cpu, footprintOf(peer).cpu-peerBefore.cpu
+	used, peerUsed := costOf(ours...).cpu-before.cpu, costOf(peer).cpu-peerBefore.cpu
 	firstHalf, _ := stats.Max(memory[:(len(memory)+1)/2])
 	secondHalf, _ := stats.Max(memory[len(memory)/2:])
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(100*used.Seconds()/b.Elapsed().Seconds(), "%core")
 	b.ReportMetric(100*peerUsed.Seconds()/b.Elapsed().Seconds(), "%core-top")
-	b.ReportMetric(firstHalf, "MiB-1st-half")
-	b.ReportMetric(secondHalf, "MiB-2nd-half")
-	b.ReportMetric(resident, "MiB-rss-sum")
+	b.ReportMetric(firstHalf, "rss-MiB-1st-half")
+	b.ReportMetric(secondHalf, "rss-MiB-2nd-half")
+	b.ReportMetric(proportional, "pss-MiB")
 }
 
 // Each workload writes what it measured of itself to the file that it is given.
@@ -175,7 +185,7 @@ func BenchmarkSlowdown(b *testing.B) {
 					return exec.Command("sh", "-c", `exec "$@" >"$0/log" 2>&1`, b.TempDir(), python, "-c", workload.program, report)
 				}))
 				supervised = append(supervised, measure(func(report string) *exec.Cmd {
-					return unwaiveRun(b, env, 1, python, "-c", workload.program, report)
+					return unwaiveRun(b, testenv.Binary(b), env, 1, python, "-c", workload.program, report)
 				}))
 			}
 			with, _ := stats.Median(supervised)
@@ -199,7 +209,7 @@ func BenchmarkFurtherRun(b *testing.B) {
 		return time.Since(began).Seconds() * 1000
 	}
 	perRun := func() float64 {
-		one, many := unwaiveRun(b, env, 1, program), unwaiveRun(b, env, 1+further, program)
+		one, many := unwaiveRun(b, testenv.Binary(b), env, 1, program), unwaiveRun(b, testenv.Binary(b), env, 1+further, program)
 		return (timed(many.Run) - timed(one.Run)) / further
 	}
 	figures := map[string][]float64{}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/unwaive/unwaive/harness/atomicfile"
+	"github.com/unwaive/unwaive/harness/footprint"
 	"github.com/unwaive/unwaive/harness/hostmem"
 	"github.com/unwaive/unwaive/harness/proctree"
 	"github.com/unwaive/unwaive/harness/record"
@@ -30,6 +31,8 @@ type recorder struct {
 	lines   *json.Encoder
 	// told is the summary last written into a sample.
 	told *record.HostMemory
+	// shrinkAt is when the run has lasted long enough that it may last for hours.
+	shrinkAt time.Time
 }
 
 // NodeName is Slurm's name for this host inside a job, and otherwise its host name.
@@ -64,7 +67,7 @@ func (a *Agent) record(runDir, node string, interval time.Duration, options host
 	if r.samples, err = appendTo(filepath.Join(runDir, r.node.Samples)); err != nil {
 		return nil, err
 	}
-	r.lines = json.NewEncoder(r.samples)
+	r.lines, r.shrinkAt = json.NewEncoder(r.samples), time.Now().Add(time.Second)
 	r.gpus, r.memory = a.gpus.Begin(interval), hostmem.Begin(options)
 	// The inventory is all that a killed monitor leaves of the GPUs' report.
 	inventory := a.gpus.Inventory()
@@ -108,6 +111,10 @@ func (r *recorder) write(sample record.Sample) error {
 	}
 	if err := r.lines.Encode(sample); err != nil {
 		return fmt.Errorf("cannot record the run: %w", err)
+	}
+	if !r.shrinkAt.IsZero() && sample.Time.After(r.shrinkAt) {
+		r.shrinkAt = time.Time{}
+		footprint.Shrink()
 	}
 	return nil
 }
