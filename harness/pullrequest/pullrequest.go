@@ -69,10 +69,13 @@ func New(outline Outline) (Request, error) {
 	return request, request.Check()
 }
 
+// BugURL is how upstream names a bug.
+func BugURL(bug string) string { return "https://nvbugs/" + bug }
+
 func title(outline Outline) string {
 	ticket := "None"
 	if bugs := slices.Compact(slices.Sorted(slices.Values(outline.Bugs))); len(bugs) == 1 && bugs[0] != "" {
-		ticket = "https://nvbugs/" + bugs[0]
+		ticket = BugURL(bugs[0])
 	}
 	text := fmt.Sprintf("[%s][%s] %s", ticket, outline.Type, strings.Join(strings.Fields(terminal.Plain(outline.Summary)), " "))
 	if len(text) > maxTitle {

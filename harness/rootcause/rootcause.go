@@ -110,6 +110,13 @@ func (e *Examiner) Examine(history *record.History, tested string, now time.Time
 	return cause, s.age
 }
 
+// ExaminePlan is Examine for a case that has no runs yet, and a commit that they would test.
+func (e *Examiner) ExaminePlan(c record.Case, plan record.Plan, commit string) record.RootCause {
+	planned := record.Run{Start: record.Start{Case: c, Plan: plan}, Finding: record.Finding{Outcome: record.Skipped}}
+	cause, _ := e.Examine(&record.History{Case: c, Runs: []record.Run{planned}}, commit, time.Now())
+	return cause
+}
+
 // FixedBetween reports whether a verified fix for a case is in the tested commit
 // and not in the earlier one. What git cannot answer counts as no.
 func (e *Examiner) FixedBetween(history *record.History, earlier, tested string) bool {

@@ -1,0 +1,196 @@
+package proposal
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/unwaive/unwaive/harness/gitrepo"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/verdict"
+)
+
+const day = 24 * time.Hour
+
+// checkoutState is what git says of the checkout. head is the zero value without git.
+type checkoutState struct {
+	head gitrepo.Commit
+	// objections has the answer for each tested commit.
+	objections map[string]string
+}
+
+func (b *builder) readCheckout() error {
+	b.checkout.objections = map[string]string{}
+	head, err := gitrepo.Describe(string(b.source.Config.Repo), "HEAD")
+	if errors.Is(err, gitrepo.ErrNoRepository) || errors.Is(err, gitrepo.ErrUnknownCommit) {
+		b.notes = append(b.notes, "the checkout has no git history: it was not checked that the tested commits are ancestors of HEAD, recent, and newer than the waivers")
+		return nil
+	}
+	b.checkout.head = head
+	return err
+}
+
+// objection says why the evidence does not free a case from a line, or is empty.
+func (b *builder) objection(current *line, target *target) string {
+	switch db := b.untouched.Checkout.TestDB; {
+	case target.Problem != "" && (target.Platform == "" || len(target.results) == 0):
+		return target.Problem
+	case len(target.results) == 0:
+		return "it has not been rerun"
+	case !target.recovered():
+		result := target.results[slices.IndexFunc(target.results, func(r *verdict.Result) bool { return r.Verdict != verdict.Recovered })]
+		text := fmt.Sprintf("%s%s: %s", result.Verdict, where(target, result), result.Reason)
+		if len(result.Signatures) > 0 {
+			text += ": " + result.Signatures[0].Signature
+		}
+		return text
+	case target.Problem != "":
+		return "CI could not run it: " + target.Problem
+	case db != nil && len(db.Damage) > 0:
+		return fmt.Sprintf("a part of the test-db is unreadable, so it may run in more places than were tested: %v", db.Damage[0])
+	}
+	for _, result := range target.results {
+		objection := cmp.Or(b.commitObjection(result.Commit), b.failedSince(target, result), b.ageObjection(result),
+			b.waiverObjection(current, target, result), b.trustObjection(target, result), b.gateObjection(current, target, result))
+		if objection != "" {
+			return strings.TrimLeft(where(target, result)+", ", ", ") + objection
+		}
+	}
+	return ""
+}
+
+// where names the platform of a result if its case has none.
+func where(target *target, result *verdict.Result) string {
+	if target.Platform != "" {
+		return ""
+	}
+	return " on " + result.Platform
+}
+
+func (b *builder) commitObjection(tested string) string {
+	objection, asked := b.checkout.objections[tested]
+	if !asked && b.checkout.head.Hash != "" {
+		objection = b.checkCommit(tested)
+		b.checkout.objections[tested] = objection
+	}
+	return objection
+}
+
+func (b *builder) checkCommit(tested string) string {
+	if tested == "" {
+		return "its runs name no commit, so they may not be of this checkout; rerun it here"
+	}
+	held, err := b.source.Causes.Past.Contains(b.checkout.head.Hash, tested)
+	switch {
+	case errors.Is(err, gitrepo.ErrUnknownCommit):
+		return fmt.Sprintf("it was tested on %s, which this checkout does not have, so that is not an ancestor of HEAD; fetch it, or rerun it here", gitrepo.Short(tested))
+	case err != nil:
+		return fmt.Sprintf("git cannot say whether the tested commit is an ancestor of HEAD: %v", err)
+	case !held:
+		return fmt.Sprintf("it was tested on %s, which is not an ancestor of HEAD; rebase onto that, or rerun it here", gitrepo.Short(tested))
+	}
+	commit, err := gitrepo.Describe(string(b.source.Config.Repo), tested)
+	if err != nil {
+		return err.Error()
+	}
+	if behind := b.checkout.head.Date.Sub(commit.Date); behind > time.Duration(b.source.Config.Apply.MaxEvidenceAge) {
+		return fmt.Sprintf("it was tested on %s, which is %s older than HEAD; %s", gitrepo.Short(tested), describeAge(behind), b.ageRemedy())
+	}
+	return ""
+}
+
+func (b *builder) ageObjection(result *verdict.Result) string {
+	passes := result.Passing()
+	last := slices.MaxFunc(passes, func(a, b record.Run) int { return a.Started.Compare(b.Started) })
+	if age := b.options.Now.Sub(last.Started); age > time.Duration(b.source.Config.Apply.MaxEvidenceAge) {
+		return fmt.Sprintf("its last pass is %s old; %s", describeAge(age), b.ageRemedy())
+	}
+	return ""
+}
+
+func (b *builder) ageRemedy() string {
+	return fmt.Sprintf("apply.max_evidence_age allows %s, so rerun it", describeAge(time.Duration(b.source.Config.Apply.MaxEvidenceAge)))
+}
+
+func describeAge(age time.Duration) string {
+	if age < 2*day {
+		return age.Round(time.Second).String()
+	}
+	return fmt.Sprintf("%d days", age/day)
+}
+
+// failedSince finds a failure outside the series that is later than its first pass,
+// by the clock or by its commit, so that neither a skewed clock nor a rerun of old
+// code can hide one.
+func (b *builder) failedSince(target *target, result *verdict.Result) string {
+	began := slices.MinFunc(result.Passing(), func(a, b record.Run) int { return a.Started.Compare(b.Started) }).Started
+	for _, run := range slices.Backward(slices.Concat(target.elsewhere, result.History)) {
+		if !run.Outcome.Failure() || run.VoidReason != "" || run.Purpose == record.Control || run.Platform != result.Platform {
+			continue
+		}
+		inCI := run.Purpose == record.Soak
+		later := run.Started.After(began) && (inCI || run.ID != result.ID)
+		if !later && run.Commit != "" {
+			newer, _ := b.source.Causes.Past.Contains(run.Commit, result.Commit) // unknown to git, it goes by the clock alone
+			same := strings.HasPrefix(run.Commit, result.Commit) || strings.HasPrefix(result.Commit, run.Commit)
+			later = (newer && !same) || (same && result.Commit != "" && (inCI || run.ID != result.ID))
+		}
+		if !later {
+			continue
+		}
+		what := "it has failed since, in run " + run.RunID
+		if inCI {
+			what = "it has failed in CI since, in " + cmp.Or(run.Job, "run "+run.RunID)
+		}
+		return fmt.Sprintf("%s on %s (%s): %s", what, cmp.Or(gitrepo.Short(run.Commit), "an unknown commit"), run.Outcome, run.Signature)
+	}
+	return ""
+}
+
+// waiverObjection keeps old passes from lifting a new waiver.
+func (b *builder) waiverObjection(current *line, target *target, result *verdict.Result) string {
+	const remedy = "so the failure that it is for may be newer than the passes; rerun it"
+	if added, found := b.source.Causes.Past.Added(current.Waiver.Waiver); found && result.Commit != "" {
+		if tested, err := b.source.Causes.Past.Contains(result.Commit, added.Hash); err == nil && !tested {
+			return fmt.Sprintf("%s was added in %s, after the tested commit, %s", current.name(), gitrepo.Short(added.Hash), remedy)
+		}
+	}
+	sameBug := func(w record.Waiver) bool { return w.Bug == current.Bug }
+	// Runs made away from any checkout, or under the id's twin, know of no waiver at all.
+	knew := result.ID == target.ID && (result.Verified || len(result.Plan.Waivers) > 0)
+	if knew && slices.ContainsFunc(target.Plan.Waivers, sameBug) && !slices.ContainsFunc(result.Plan.Waivers, sameBug) {
+		return fmt.Sprintf("%s was not there when it ran, %s", current.name(), remedy)
+	}
+	return ""
+}
+
+func (b *builder) trustObjection(target *target, result *verdict.Result) string {
+	if !result.Verified && !b.options.AllowUnverified {
+		return fmt.Sprintf("its runs are unverified (%s); rerun it as CI does, or accept them with --allow-unverified", strings.Join(result.Unverified, "; "))
+	}
+	if then, now := result.Plan.Workload(), target.Plan.Workload(); result.Verified && then != now && len(result.Plan.Overrides)+len(target.Plan.Overrides) == 0 && target.Platform != "" {
+		return fmt.Sprintf("it ran as %s, and the checkout now has %s; rerun it", then, now)
+	}
+	return ""
+}
+
+func (b *builder) gateObjection(current *line, target *target, result *verdict.Result) string {
+	if !b.gateUnchecked(target, result) || slices.Contains(b.options.AllowUnchecked, current.Bug) {
+		return ""
+	}
+	return fmt.Sprintf("it is a benchmark whose gate is unchecked (%s); check it with `unwaive report --baseline URL`, or, if the bug was no slowdown, give --allow-unchecked %s",
+		result.GateDetail.Reason, cmp.Or(current.Bug, NoBug))
+}
+
+// gateUnchecked takes for a benchmark whatever is planned as one, printed a result
+// block, or lies in the folder of the performance tests.
+func (b *builder) gateUnchecked(target *target, result *verdict.Result) bool {
+	file, _, _ := strings.Cut(b.source.Config.Upstream.PerfTest, "::")
+	benchmark := target.Plan.Kind == record.PerfCase || len(result.Plan.Clients) > 0 || strings.HasPrefix(target.ID, path.Dir(file)+"/") ||
+		slices.ContainsFunc(result.Passing(), func(run record.Run) bool { return len(run.Benchmarks) > 0 })
+	return benchmark && result.Gate != record.GatePassed
+}

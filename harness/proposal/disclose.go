@@ -1,0 +1,143 @@
+package proposal
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/testid"
+	"github.com/unwaive/unwaive/harness/verdict"
+)
+
+// remarks gathers statements about cases, and says each once for all that share it.
+type remarks struct {
+	order []string
+	cases map[string][]string
+}
+
+func (r *remarks) add(name, format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	if r.cases == nil {
+		r.cases = map[string][]string{}
+	}
+	if r.cases[text] == nil {
+		r.order = append(r.order, text)
+	}
+	if !slices.Contains(r.cases[text], name) {
+		r.cases[text] = append(r.cases[text], name)
+	}
+}
+
+// lines names at most a few cases in each, so that a remark on hundreds stays a line.
+func (r *remarks) lines(total int) []string {
+	const named = 3
+	var lines []string
+	for _, text := range r.order {
+		names := r.cases[text]
+		switch {
+		case len(names) == total && total > 1:
+			names = []string{fmt.Sprintf("all %d cases", total)}
+		case len(names) > named:
+			names = append(names[:named], fmt.Sprintf("%d more", len(names)-named))
+		}
+		lines = append(lines, fmt.Sprintf("%s [%s]", text, strings.Join(names, "; ")))
+	}
+	return lines
+}
+
+func (b *builder) overrides(cases []*placed) []string {
+	var said remarks
+	for _, free := range cases {
+		name := free.name()
+		for _, result := range free.results {
+			if !result.Verified {
+				said.add(name, "--allow-unverified: %s", strings.Join(result.Unverified, "; "))
+			}
+			for _, removed := range free.removedWaivers() {
+				if b.gateUnchecked(free.target, result) {
+					said.add(name, "--allow-unchecked %s: the performance gate was not checked", cmp.Or(removed.Bug, NoBug))
+				}
+			}
+			discloseRuns(&said, name, result)
+		}
+		for _, override := range free.Plan.Overrides {
+			said.add(name, "%s", override)
+		}
+		if free.placement == PreMerge && !free.neverSkipped {
+			said.add(name, "--keep-pre-merge: it goes straight back to pre-merge, without a soak")
+		}
+	}
+	config, usual := b.source.Config, configs.Default()
+	return slices.Concat(changedSettings("policy", config.Policy, usual.Policy), changedSettings("apply", config.Apply, usual.Apply), said.lines(len(cases)))
+}
+
+func discloseRuns(said *remarks, name string, result *verdict.Result) {
+	for _, run := range result.Passing() {
+		for _, override := range run.Plan.Overrides {
+			said.add(name, "%s", override)
+		}
+	}
+	for _, voiding := range result.SetAside {
+		said.add(name, "runs set aside by %s (%s): %s", cmp.Or(voiding.By, "a person"), describeVoided(result, voiding.RunIDs), voiding.Reason)
+	}
+}
+
+// describeVoided gives each run's outcome, since a voided failure is what a reviewer looks for.
+func describeVoided(result *verdict.Result, ids []string) string {
+	outcomes := map[string]string{}
+	for _, run := range slices.Concat(result.Runs, result.History) {
+		outcomes[run.RunID] = string(run.Outcome)
+	}
+	described := make([]string, len(ids))
+	for i, id := range ids {
+		described[i] = id + " " + cmp.Or(outcomes[id], "open or damaged")
+	}
+	return strings.Join(described, ", ")
+}
+
+// changedSettings compares a section with its defaults, so that a rule which was
+// relaxed shows whether a flag, a variable or the config did it.
+func changedSettings[T any](section string, set, usual T) []string {
+	var changed []string
+	for field, value := range reflect.ValueOf(set).Fields() {
+		if standard := reflect.ValueOf(usual).FieldByIndex(field.Index); !value.Equal(standard) {
+			key := field.Tag.Get("yaml")
+			if strings.HasSuffix(key, "min_runs") && !strings.HasPrefix(key, "intermittent") {
+				key += " (--min-runs)"
+			}
+			changed = append(changed, fmt.Sprintf("%s.%s is %v, not the default %v", section, key, value.Interface(), standard.Interface()))
+		}
+	}
+	return changed
+}
+
+func (b *builder) caseNotes(a *attempt) []string {
+	var said remarks
+	for _, free := range a.placed {
+		name := free.name()
+		switch {
+		case free.neverSkipped:
+			said.add(name, "it stays pre-merge, where it has run all along: its waiver is not in force in those stages")
+		case free.placement == Unlisted && a.edited.TestDB != nil:
+			said.add(name, "no test-db list has it, so CI runs it neither before nor after this change")
+		}
+		if free.Platform == "" {
+			said.add(name, "nothing says on which platforms it runs; the waiver goes for all of them")
+		}
+		for _, current := range free.lines {
+			if len(current.unproven) > 0 {
+				said.add(name, "its config also supports %s, where it was not rerun", strings.Join(current.unproven, ", "))
+			}
+		}
+		for _, inner := range a.edited.Waivers.Waivers {
+			here := inner.Scope == "" || slices.Contains(b.source.Config.Platforms.ForScope(inner.Scope), free.Platform)
+			if here && inner.Problem == "" && inner.Test != free.ID && testid.IsUnit(free.ID) && testid.Select(free.ID).Runs(inner.Test) != testid.No {
+				said.add(name, "a narrower waiver still skips %s", inner.Test)
+			}
+		}
+	}
+	return said.lines(len(a.placed))
+}

@@ -1,0 +1,201 @@
+package proposal
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/unwaive/unwaive/harness/evidence"
+	"github.com/unwaive/unwaive/harness/plan"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/testid"
+	"github.com/unwaive/unwaive/harness/verdict"
+)
+
+// line is a line of the waives file.
+type line struct {
+	plan.Line
+	targets  []*target
+	selected bool
+	// unproven has the platforms that only a config names, and that have no runs.
+	unproven []string
+	// hold is why a line that skips nothing stays.
+	hold string
+	// goes is set when the line is removed; replacements take its place if it is narrowed.
+	goes         bool
+	replacements []replacement
+}
+
+// target is a case under one or more lines.
+type target struct {
+	plan.Entry
+	lines    []*line
+	selected bool
+	// results has one verdict, or one for each platform when nothing says where it runs.
+	results []*verdict.Result
+	// elsewhere has the runs under the id's twin without _upload.
+	elsewhere []verdict.Run
+	loaded    bool
+	// hold is why it stays waived, and edits what a person must do about it.
+	hold  string
+	edits []string
+}
+
+func (t *target) recovered() bool {
+	return len(t.results) > 0 && !slices.ContainsFunc(t.results, func(result *verdict.Result) bool { return result.Verdict != verdict.Recovered })
+}
+
+// gather links lines and cases, and judges each case of a selected line.
+func (b *builder) gather() error {
+	all, err := b.untouched.Checkout.Lines(plan.Filter{})
+	if err != nil {
+		return err
+	}
+	byNumber := map[int]*line{}
+	for _, expanded := range all {
+		current := &line{Line: expanded}
+		for _, entry := range expanded.Entries {
+			if b.targets[entry.Case] == nil || entry.Platform == "" && entry.Problem != "" {
+				b.targets[entry.Case] = &target{Entry: entry}
+			}
+			target := b.targets[entry.Case]
+			current.targets, target.lines = append(current.targets, target), append(target.lines, current)
+		}
+		b.lines, byNumber[expanded.Line] = append(b.lines, current), current
+	}
+	selected, err := b.selectLines()
+	if err != nil {
+		return err
+	}
+	for _, picked := range selected {
+		current := byNumber[picked.Line]
+		current.selected = true
+		for _, target := range current.targets {
+			target.selected = target.selected || slices.ContainsFunc(picked.Entries, func(entry plan.Entry) bool { return entry.Case == target.Case })
+			if err := b.load(target); err != nil {
+				return err
+			}
+		}
+		current.dropGuessedPlatforms()
+	}
+	for _, current := range b.lines {
+		for _, target := range current.targets {
+			b.examine(current, target)
+		}
+	}
+	return nil
+}
+
+// selectLines forgives a pattern or a bug whose waivers are gone, if the ledger
+// knows it: that is the same command a second time.
+func (b *builder) selectLines() ([]plan.Line, error) {
+	checkout, filter := b.untouched.Checkout, b.options.Filter
+	done := func(selection evidence.Selection) bool {
+		if _, err := checkout.Lines(plan.Filter{Patterns: selection.Patterns, Bugs: selection.Bugs, Platform: filter.Platform}); err == nil {
+			return false
+		}
+		_, err := b.source.Select(selection)
+		return err == nil
+	}
+	if filter.Platform != "" {
+		if _, err := b.source.Config.Platforms.Canonical(filter.Platform); err != nil {
+			return nil, err
+		}
+	}
+	filter.Patterns = slices.DeleteFunc(slices.Clone(filter.Patterns), func(pattern string) bool {
+		return done(evidence.Selection{Patterns: []string{pattern}, Bugs: b.options.Bugs})
+	})
+	filter.Bugs = slices.DeleteFunc(slices.Clone(filter.Bugs), func(bug string) bool {
+		return done(evidence.Selection{Patterns: b.options.Patterns, Bugs: []string{bug}})
+	})
+	if (len(filter.Patterns) == 0 && len(b.options.Patterns) > 0) || (len(filter.Bugs) == 0 && len(b.options.Bugs) > 0) {
+		return nil, nil
+	}
+	return checkout.Lines(filter)
+}
+
+func (b *builder) load(target *target) error {
+	if target.loaded {
+		return nil
+	}
+	target.loaded = true
+	platforms := []string{target.Platform}
+	if target.Platform == "" {
+		platforms = b.source.Config.Platforms.Names()
+	}
+	for _, platform := range platforms {
+		var judged []*verdict.Result
+		for _, id := range slices.Compact([]string{target.ID, testid.WithoutUpload(target.ID)}) {
+			records, err := b.source.Load(record.Case{ID: id, Platform: platform})
+			if err != nil {
+				return err
+			}
+			if len(records.Runs)+len(records.Open)+len(records.Damage) > 0 {
+				judged = append(judged, new(b.source.Judge(records)))
+			}
+		}
+		// CI's own results are no evidence of recovery, but they can speak against it.
+		for _, result := range judged {
+			if len(result.Runs)+len(result.Open)+len(result.Damage) > 0 && !slices.ContainsFunc(target.results, func(r *verdict.Result) bool { return r.Platform == platform }) {
+				target.results = append(target.results, result)
+			} else {
+				target.elsewhere = slices.Concat(target.elsewhere, result.Runs, result.History)
+			}
+		}
+	}
+	return nil
+}
+
+// dropGuessedPlatforms lets the platforms with runs stand for an unscoped line that
+// no list places. The others come from a config's supported_gpus, which CI ignores.
+func (l *line) dropGuessedPlatforms() {
+	placed := func(t *target) bool { return len(t.Listed)+len(t.Plan.Overrides) > 0 || len(t.lines) > 1 }
+	hasRuns := func(t *target) bool { return len(t.results) > 0 }
+	if l.Scope != "" || slices.ContainsFunc(l.targets, placed) || !slices.ContainsFunc(l.targets, hasRuns) {
+		return
+	}
+	l.targets = slices.DeleteFunc(l.targets, func(t *target) bool {
+		if !hasRuns(t) {
+			l.unproven = append(l.unproven, t.Platform)
+		}
+		return !hasRuns(t)
+	})
+}
+
+// examine holds a case that its evidence does not free from a line.
+func (b *builder) examine(current *line, target *target) {
+	var objection string
+	switch {
+	case !target.selected:
+		objection = "it is not among the cases asked for"
+	case !current.selected:
+		objection = fmt.Sprintf("a second waiver, %s, would still skip it, and is not among those asked for", current.name())
+	default:
+		objection = b.objection(current, target)
+	}
+	// A line that skips nothing stands in no other line's way.
+	if hold := &target.hold; objection != "" {
+		if !current.Skips(target.ID) {
+			hold = &current.hold
+			if len(current.targets) > 1 {
+				objection = fmt.Sprintf("%s: %s", target.name(), objection)
+			}
+		}
+		if *hold == "" {
+			*hold = objection
+		}
+	}
+}
+
+func (l *line) name() string {
+	if l.Bug == "" {
+		return fmt.Sprintf("line %d", l.Line.Line)
+	}
+	return fmt.Sprintf("line %d (bug %s)", l.Line.Line, l.Bug)
+}
+
+func (t *target) name() string {
+	if t.Platform == "" {
+		return t.ID
+	}
+	return t.ID + " on " + t.Platform
+}

@@ -1,0 +1,189 @@
+// Package proposal turns verdicts into a change to the lists, and its pull
+// request. When in doubt it leaves a case waived, and says why.
+package proposal
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/unwaive/unwaive/harness/evidence"
+	"github.com/unwaive/unwaive/harness/lists"
+	"github.com/unwaive/unwaive/harness/plan"
+	"github.com/unwaive/unwaive/harness/pullrequest"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/verdict"
+	"github.com/unwaive/unwaive/harness/waiver"
+)
+
+// NoBug stands in Options.AllowUnchecked for the waivers that name no bug.
+const NoBug = "none"
+
+// Options says which waivers to consider, and which rules a person has relaxed.
+type Options struct {
+	plan.Filter
+	AllowUnverified bool
+	// AllowUnchecked has bugs, as numbers or URLs, that are known not to be slowdowns.
+	AllowUnchecked []string
+	KeepPreMerge   bool
+	Narrow         bool
+	Now            time.Time
+}
+
+// Proposal is a change that is not written yet. Its JSON is what scripts read.
+type Proposal struct {
+	Unwaived []Unwaived `json:"unwaived"`
+	// Kept has a case for each selected line that still waives it.
+	Kept []Kept `json:"kept"`
+	// StageEdits describes the changes to the stage table.
+	StageEdits []string `json:"stage_edits,omitempty"`
+	// Overrides discloses every rule that was relaxed and every run set aside.
+	Overrides []string `json:"overrides,omitempty"`
+	// Notes say what could not be checked, and what else a reviewer would ask.
+	Notes []string `json:"notes,omitempty"`
+
+	Draft *lists.Draft `json:"-"`
+	// Moves must be in the ledger before the draft is written.
+	Moves []record.Move `json:"-"`
+	// Request is nil when nothing changes.
+	Request *pullrequest.Request `json:"-"`
+}
+
+// Placement says where an unwaived case runs.
+type Placement string
+
+// The placements.
+const (
+	MovedToPostMerge Placement = "moved to post-merge"
+	PostMerge        Placement = "post-merge"
+	PreMerge         Placement = "pre-merge"
+	Unlisted         Placement = "stage unknown"
+)
+
+// Unwaived is a case that the change sets free.
+type Unwaived struct {
+	record.Case
+	// Waivers are the lines that go, as they stood.
+	Waivers   []record.Waiver `json:"waivers"`
+	Placement Placement       `json:"placement"`
+	Stages    []string        `json:"stages"`
+	Result    *verdict.Result `json:"-"`
+}
+
+// Kept is a case that a line goes on waiving.
+type Kept struct {
+	record.Case
+	Waiver record.Waiver `json:"waiver"`
+	Reason string        `json:"reason"`
+	// Edits are those that a person must make before it can be unwaived.
+	Edits []string `json:"edits,omitempty"`
+	// Recovered is set when it is kept in spite of its verdict.
+	Recovered bool `json:"recovered"`
+	// Notable is set when it has runs, was asked for, or is akin to a line that goes.
+	Notable bool `json:"notable"`
+}
+
+// builder holds what the steps of Build share.
+type builder struct {
+	source  *evidence.Source
+	options Options
+	// untouched is the checkout with no edit.
+	untouched *lists.Draft
+	lines     []*line
+	targets   map[record.Case]*target
+	checkout  checkoutState
+	notes     []string
+}
+
+// Build reads the records of the selected waivers' cases, and works out the change.
+func Build(source *evidence.Source, options Options) (*Proposal, error) {
+	var err error
+	if options.AllowUnchecked, err = bugNumbers(options.AllowUnchecked); err != nil {
+		return nil, err
+	}
+	b := &builder{source: source, options: options, targets: map[record.Case]*target{}}
+	if b.untouched, err = lists.Open(source.Config); err != nil {
+		return nil, err
+	}
+	if err := b.readCheckout(); err != nil {
+		return nil, err
+	}
+	if err := b.gather(); err != nil {
+		return nil, err
+	}
+	for {
+		b.settle()
+		attempt, err := b.edit()
+		if err != nil {
+			return nil, err
+		}
+		// A case that could not be placed is now held, which may hold others.
+		if attempt.complete {
+			return b.conclude(attempt)
+		}
+	}
+}
+
+func bugNumbers(bugs []string) ([]string, error) {
+	numbers := make([]string, len(bugs))
+	for i, bug := range bugs {
+		if numbers[i] = waiver.BugNumber(bug); numbers[i] == "" && !strings.EqualFold(bug, NoBug) {
+			return nil, fmt.Errorf("--allow-unchecked takes a bug's number or URL, or %q for waivers that name none, not %q", NoBug, bug)
+		}
+	}
+	return numbers, nil
+}
+
+func (b *builder) conclude(attempt *attempt) (*Proposal, error) {
+	proposal := &Proposal{Unwaived: []Unwaived{}, Kept: b.kept(), Draft: attempt.draft, Moves: attempt.moves, StageEdits: attempt.stageEdits}
+	var stages []string
+	for _, placed := range attempt.placed {
+		for _, result := range placed.results {
+			proposal.Unwaived = append(proposal.Unwaived, Unwaived{
+				Case: record.Case{ID: placed.ID, Platform: result.Platform}, Waivers: placed.removedWaivers(),
+				Placement: placed.placement, Stages: append([]string{}, placed.stages...), Result: result,
+			})
+		}
+		stages = append(stages, placed.stages...)
+	}
+	if len(proposal.Unwaived) == 0 {
+		return proposal, nil
+	}
+	proposal.Overrides = b.overrides(attempt.placed)
+	proposal.Notes = slices.Concat(attempt.draft.Unchecked(), b.notes, b.caseNotes(attempt))
+	slices.Sort(stages)
+	outline := proposal.outline(slices.Compact(stages), b.narrowed())
+	request, err := pullrequest.New(outline)
+	proposal.Request = &request
+	return proposal, err
+}
+
+func (b *builder) kept() []Kept {
+	kin := map[string]bool{}
+	for _, line := range b.lines {
+		if line.goes {
+			kin[line.Test], kin[line.Bug] = true, line.Bug != ""
+		}
+	}
+	asked := len(b.options.Patterns)+len(b.options.Bugs) > 0
+	kept := []Kept{}
+	for _, line := range b.lines {
+		for _, target := range line.targets {
+			if !line.selected || (line.goes && target.hold == "") {
+				continue
+			}
+			kept = append(kept, Kept{
+				Case: target.Case, Waiver: line.Waiver.Waiver, Reason: line.whyKept(target), Edits: target.edits, Recovered: target.recovered(),
+				Notable: asked || len(target.results) > 0 || kin[line.Test] || kin[line.Bug],
+			})
+		}
+	}
+	return kept
+}
+
+// Refused reports that nothing changes, though a case has recovered or was asked for.
+func (p *Proposal) Refused(options Options) bool {
+	asked := len(options.Patterns)+len(options.Bugs) > 0
+	return len(p.Unwaived) == 0 && slices.ContainsFunc(p.Kept, func(kept Kept) bool { return kept.Recovered || asked })
+}
