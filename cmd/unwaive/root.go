@@ -33,10 +33,12 @@ Exit status: 0 good, 1 a negative answer, 2 could not do the job.`,
 	for _, newCommand := range []func(*sharedFlags) *cobra.Command{
 		// One constructor a line, in alphabetical order.
 		newAgentCommand,
+		newApplyCommand,
 		newCancelCommand,
 		newDemoCommand,
 		newDemoWorkloadCommand,
 		newDoctorCommand,
+		newFixCommand,
 		newInitCommand,
 		newInspectCommand,
 		newListCommand,
