@@ -65,11 +65,11 @@ Exit status: 0 when every case has recovered, 1 when one has not, 2 on trouble.`
 			if flags.format != "text" && flags.format != "json" {
 				return fmt.Errorf("--format is text or json, not %q", flags.format)
 			}
-			document, err := flags.build(cmd, config, args)
+			asJSON := shared.json || flags.format == "json"
+			document, err := flags.build(cmd, config, args, !asJSON && !flags.verbose && len(args) == 0)
 			if err != nil {
 				return err
 			}
-			asJSON := shared.json || flags.format == "json"
 			return cmp.Or(printReport(cmd.OutOrStdout(), document, asJSON, flags.verbose || len(args) > 0), answer(document))
 		},
 	}
@@ -81,13 +81,19 @@ Exit status: 0 when every case has recovered, 1 when one has not, 2 on trouble.`
 	return cmd
 }
 
-func (r *reportFlags) build(cmd *cobra.Command, config configs.Config, patterns []string) (*report.Document, error) {
+// build makes the report. A summary lists no runs, so it can come from the index.
+func (r *reportFlags) build(cmd *cobra.Command, config configs.Config, patterns []string, summary bool) (*report.Document, error) {
 	if err := r.apply(cmd.Flags(), &config); err != nil {
 		return nil, err
 	}
 	source, err := evidence.Open(config)
 	if err != nil {
 		return nil, err
+	}
+	defer noteDamagedBuilds(cmd, source)
+	if summary && !r.regate && r.baseline == "" {
+		results, err := source.Verdicts(r.selection(config, patterns))
+		return &report.Document{Cases: results}, err
 	}
 	cases, err := source.Select(r.selection(config, patterns))
 	if err != nil {

@@ -97,11 +97,16 @@ func (s *Source) closeAbandoned(history *record.History) {
 
 // Judge gives a case's verdict, with the warnings that its passes call for, its root cause and its streak.
 func (s *Source) Judge(evidence *verdict.Evidence) verdict.Result {
+	result := s.judgeReruns(evidence)
+	result.Streak = soak.Judge(s.Config.Soak, evidence, time.Now())
+	return result
+}
+
+func (s *Source) judgeReruns(evidence *verdict.Evidence) verdict.Result {
 	result := verdict.Judge(s.Config.Policy, evidence)
 	passes := result.Passing()
 	result.Warnings = append(result.Warnings, blame.MemoryWarnings(passes, s.Config.Policy.LowHeadroom)...)
 	result.RootCause, result.WaiverAge = s.Causes.Examine(&evidence.History, result.Commit, time.Now())
-	result.Streak = soak.Judge(s.Config.Soak, evidence, time.Now())
 	return result
 }
 

@@ -187,3 +187,14 @@ func (l *Ledger) hasBuildRun(runID string) bool {
 		return err == nil
 	})
 }
+
+// DamagedBuilds names the builds that the last reading found missing or
+// unreadable. One that held only passes is in no case's history.
+func (l *Ledger) DamagedBuilds() []record.Damage {
+	l.builds.mu.Lock()
+	defer l.builds.mu.Unlock()
+	if l.builds.set == nil {
+		return nil
+	}
+	return l.builds.set.damage()
+}

@@ -53,7 +53,7 @@ func (l *Ledger) HistoriesWith(wanted func(record.Case) bool) ([]record.History,
 			continue
 		}
 		taken[twinKey(history.Case)] = true
-		if builds.addTo(&history); len(history.Runs)+len(history.Open)+len(history.Damage) > 0 {
+		if builds.addTo(&history); !history.Empty() {
 			histories = append(histories, history)
 		}
 	}

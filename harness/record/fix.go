@@ -79,3 +79,8 @@ type WaiverAge struct {
 	Since  time.Time `json:"since"`
 	Days   int       `json:"days"`
 }
+
+// DaysAt is the age in whole days at the time now.
+func (a *WaiverAge) DaysAt(now time.Time) int {
+	return max(0, int(now.Sub(a.Since)/(24*time.Hour)))
+}

@@ -65,3 +65,8 @@ func (h *History) SetAside() map[string]*Voiding {
 	}
 	return voided
 }
+
+// Empty reports whether there is no run, nor a trace of one.
+func (h *History) Empty() bool {
+	return len(h.Runs)+len(h.Open)+len(h.Damage) == 0
+}

@@ -13,10 +13,7 @@ func Warnings(result *verdict.Result) []string {
 	all := slices.Concat(result.Warnings, result.GateDetail.Warnings)
 	for i := range result.Runs {
 		if run := &result.Runs[i]; run.Counted {
-			all = append(all, run.Warnings...)
-			for _, node := range run.Nodes {
-				all = append(all, node.GPU.Warnings...)
-			}
+			all = append(all, run.AllWarnings()...)
 		}
 	}
 	seen := map[string]bool{}

@@ -130,7 +130,8 @@ func (p *Past) age(waivers []record.Waiver, now time.Time) *record.WaiverAge {
 	var oldest *record.WaiverAge
 	for _, line := range waivers {
 		if commit, found := p.Added(line); found && (oldest == nil || commit.Date.Before(oldest.Since)) {
-			oldest = &record.WaiverAge{Commit: commit.Hash, Since: commit.Date, Days: max(0, int(now.Sub(commit.Date)/(24*time.Hour)))}
+			oldest = &record.WaiverAge{Commit: commit.Hash, Since: commit.Date}
+			oldest.Days = oldest.DaysAt(now)
 		}
 	}
 	return oldest

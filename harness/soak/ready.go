@@ -12,7 +12,13 @@ import (
 
 // At holds a tally against the policy at the time now.
 func (t *Tally) At(policy configs.Soak, now time.Time) *record.Streak {
+	if t == nil {
+		return nil
+	}
 	streak := new(t.Streak)
+	for mark := range strings.FieldsSeq(t.Marks) {
+		streak.Builds = append(streak.Builds, record.SoakBuild{Mark: record.Mark(mark)})
+	}
 	if streak.LastPass != nil {
 		// Days that have not come yet are not covered.
 		covered := min(streak.LastPass.Sub(t.FirstPass), max(0, now.Sub(t.FirstPass)))

@@ -22,22 +22,39 @@ const (
 
 // Judge returns a case's streak at the time now, or nil if it has never soaked.
 func Judge(policy configs.Soak, evidence *verdict.Evidence, now time.Time) *record.Streak {
-	tally := Count(policy, evidence, now)
-	if tally == nil {
-		return nil
-	}
-	return tally.At(policy, now)
+	return Count(policy, evidence, now).At(policy, now)
 }
 
-// Tally is the part of a streak that does not change as time passes, so that it can be kept.
+// Tally is the part of a streak that does not change as time passes, so that it
+// can be kept. It is nil for a case that has never soaked.
 type Tally struct {
 	Streak    record.Streak
 	FirstPass time.Time
+	// Marks stands in for the builds of an abridged streak.
+	Marks string
 	// Open counts the soak runs that have not ended.
 	Open int
 	// Early counts the passes that were left out because their time had not come.
-	// Such a tally must not be kept.
 	Early int
+}
+
+// Lasting reports whether the same records will always give this tally.
+func (t *Tally) Lasting() bool { return t == nil || t.Early == 0 }
+
+// Abridged keeps only the mark of each build, and the gate without its figures.
+func (t *Tally) Abridged() *Tally {
+	if t == nil {
+		return nil
+	}
+	short := *t
+	short.Streak.Builds, short.Marks = nil, ""
+	for _, b := range t.Streak.Builds {
+		short.Marks += string(b.Mark) + " "
+	}
+	if gate := t.Streak.Gate; gate != nil {
+		short.Streak.Gate = &record.Gate{Status: gate.Status, Reason: gate.Reason, Warnings: gate.Warnings}
+	}
+	return &short
 }
 
 // Count tallies a case's soak runs, or returns nil if it has none.

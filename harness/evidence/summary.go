@@ -1,0 +1,132 @@
+package evidence
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/unwaive/unwaive/harness/gitrepo"
+	"github.com/unwaive/unwaive/harness/ledger"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/soak"
+	"github.com/unwaive/unwaive/harness/verdict"
+)
+
+// keptVerdict is what the index keeps of a verdict: all but what takes the clock.
+type keptVerdict struct {
+	Result verdict.Result
+	Soak   *soak.Tally
+}
+
+// Verdicts is Select and Judge for a summary, through the ledger's index. The
+// results are abridged, and nothing that changes a file may rest on them.
+func (s *Source) Verdicts(selection Selection) ([]verdict.Result, error) {
+	fixes, damage, err := s.Ledger.Fixes()
+	if err != nil {
+		return nil, err
+	}
+	head, _ := gitrepo.ResolveCommit(string(s.Config.Repo), "HEAD") // there may be no checkout
+	now := time.Now()
+	kept, err := summarize(s, selection, "verdicts", []any{fixes, damage, head}, func(evidence *verdict.Evidence) (keptVerdict, bool) {
+		tally := soak.Count(s.Config.Soak, evidence, now).Abridged()
+		return keptVerdict{s.judgeReruns(evidence).Abridged(), tally}, tally.Lasting()
+	})
+	results := make([]verdict.Result, len(kept))
+	for i := range kept {
+		result := &results[i]
+		*result = kept[i].Value.Result
+		result.Streak = kept[i].Value.Soak.At(s.Config.Soak, now)
+		if age := result.WaiverAge; age != nil {
+			age.Days = age.DaysAt(now)
+		}
+		for j := range result.Runs {
+			result.Runs[j].Dir = s.Ledger.RunDir(result.Case, result.Runs[j].RunID)
+		}
+	}
+	return results, err
+}
+
+// CaseStreak is a streak with its case.
+type CaseStreak struct {
+	record.Case
+	record.Streak
+}
+
+// Streaks returns those of the selected cases that have one. When abridged,
+// they come through the ledger's index, and their builds have only a Mark.
+func (s *Source) Streaks(selection Selection, abridged bool) ([]CaseStreak, error) {
+	selection.AllOfCI = true
+	name, now := "", time.Now()
+	if abridged {
+		name = "streaks"
+	}
+	tallies, err := summarize(s, selection, name, nil, func(evidence *verdict.Evidence) (*soak.Tally, bool) {
+		tally := soak.Count(s.Config.Soak, evidence, now)
+		if abridged {
+			tally = tally.Abridged()
+		}
+		return tally, tally.Lasting()
+	})
+	streaks := []CaseStreak{}
+	for _, tally := range tallies {
+		if streak := tally.Value.At(s.Config.Soak, now); streak != nil {
+			streaks = append(streaks, CaseStreak{tally.Case, *streak})
+		}
+	}
+	return streaks, err
+}
+
+// summarize sums up each selected case, holding only a few histories at a time.
+// inputs are what sum depends on besides the case's records and the settings.
+func summarize[T any](s *Source, selection Selection, name string, inputs []any, sum func(*verdict.Evidence) (T, bool)) ([]ledger.Summary[T], error) {
+	// Only a case's runs say which bugs and batches it has.
+	if len(selection.Bugs) > 0 || selection.Batch != "" {
+		cases, err := s.Select(selection)
+		summaries := make([]ledger.Summary[T], len(cases))
+		for i, evidence := range cases {
+			summaries[i].Case = evidence.Case
+			summaries[i].Value, _ = sum(evidence)
+		}
+		return summaries, err
+	}
+	index := ledger.Index[T]{Wanted: selection.wantsOfCI, Summarize: func(history record.History) (T, bool) { return sum(s.complete(history)) }}
+	if key, err := s.indexKey(inputs); err == nil {
+		index.Name, index.Key = name, key
+	}
+	summaries, err := index.Read(s.Ledger)
+	if err == nil && len(summaries) == 0 && !selection.AllOfCI {
+		index.Wanted = func(record.Case) bool { return true }
+		summaries, err = index.Read(s.Ledger)
+	}
+	if err != nil {
+		return nil, err
+	}
+	names, byCase := make([]record.History, len(summaries)), make(map[record.Case]int, len(summaries))
+	for i := range summaries {
+		names[i].Case, byCase[summaries[i].Case] = summaries[i].Case, i
+	}
+	if names, err = selection.apply(names, s.Ledger.Root()); err != nil {
+		return nil, err
+	}
+	picked := make([]ledger.Summary[T], len(names))
+	for i := range names {
+		picked[i] = summaries[byCase[names[i].Case]]
+	}
+	return picked, nil
+}
+
+// indexKey covers the program too, since its rules may have changed.
+func (s *Source) indexKey(inputs []any) (string, error) {
+	program, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	info, err := os.Stat(program)
+	if err != nil {
+		return "", err
+	}
+	facts, err := json.Marshal(append(inputs, info.Size(), info.ModTime().UnixNano(), s.Ledger.Root(), s.Config.Policy, s.Config.Soak, s.Config.Upstream))
+	return fmt.Sprintf("%x", sha256.Sum256(facts)), err
+}
