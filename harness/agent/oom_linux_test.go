@@ -91,7 +91,7 @@ func publicSelf(t *testing.T) string {
 
 // superviseAsUser is Supervise by an ordinary user; meanwhile runs once it has started.
 func superviseAsUser(t *testing.T, cgroup, script string, limit uint64, meanwhile func(runDir string)) (Result, string) {
-	given := order{RunDir: publicDir(t), Command: []string{"sh", "-c", script}, Limits: Limits{Timeout: time.Minute, Memory: limit}}
+	given := order{Job: strings.Contains(cgroup, "step_"), RunDir: publicDir(t), Command: []string{"sh", "-c", script}, Limits: Limits{Timeout: time.Minute, Memory: limit}}
 	var output strings.Builder
 	supervisor := startIn(t, cgroup, &output, []string{given.variable()}, publicSelf(t))
 	if meanwhile != nil {

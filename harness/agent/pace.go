@@ -53,14 +53,20 @@ type processes interface {
 	Glance() proctree.Usage
 }
 
-// read reads the processes as fully as is due.
-func (p *pace) read(tree processes, sampling bool) proctree.Usage {
-	now := time.Now()
-	if !sampling || now.Before(p.activityDue) {
-		return tree.Glance()
+func read(tree processes, fully bool) proctree.Usage {
+	if fully {
+		return tree.Measure()
+	}
+	return tree.Glance()
+}
+
+// activityIsDue reports whether this sample is to read CPU and I/O.
+func (p *pace) activityIsDue(now time.Time) bool {
+	if now.Before(p.activityDue) {
+		return false
 	}
 	p.activityDue = now.Add(p.activityEvery)
-	return tree.Measure()
+	return true
 }
 
 // pause is the time to the next reading, given how long memory can go unwatched.

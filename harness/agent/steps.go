@@ -27,10 +27,12 @@ func followSteps(runDir, node string) *steps {
 }
 
 // addTo joins the steps' processes on this node to the supervisor's own.
-func (s *steps) addTo(moment *hostmem.Moment) {
-	usage := s.tree.Measure()
+func (s *steps) addTo(moment *hostmem.Moment, fully bool) {
+	usage := read(s.tree, fully)
 	moment.Processes = slices.Concat(moment.Processes, usage.Processes)
 	slices.SortFunc(moment.Processes, func(a, b proctree.Process) int { return cmp.Compare(a.PID, b.PID) })
+	// A batch submitted from inside a step passes that step's variables on to the supervisor's own.
+	moment.Processes = slices.CompactFunc(moment.Processes, func(a, b proctree.Process) bool { return a.PID == b.PID })
 	moment.CPU, moment.IO = moment.CPU+usage.CPU, moment.IO+usage.IO
 	moment.Outside = outsideBoth{moment.Outside, s.tree}
 }

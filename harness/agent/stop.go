@@ -96,7 +96,7 @@ func (s *supervision) clearUp() []proctree.Process {
 }
 
 func (s *supervision) snapshot(stopped *record.Stop) {
-	if err := s.saveSnapshot(s.moment(s.workload.Measure()).Processes, s.spec.Env); err != nil {
+	if err := s.saveSnapshot(s.moment(true).Processes, s.spec.Env); err != nil {
 		s.warn("the state of the stuck processes was not saved: %v", err)
 		return
 	}
@@ -110,7 +110,7 @@ func (s *supervision) snapshot(stopped *record.Stop) {
 
 func (s *supervision) noteLeftovers() {
 	// The first process's status is evidence only until the supervisor sends signals.
-	s.observe(s.moment(s.workload.Glance()))
+	s.observe(s.moment(false))
 	if s.workload.Settle(lingering) {
 		return
 	}

@@ -132,10 +132,10 @@ func (s *supervision) follow(ctx context.Context) error {
 	}
 }
 
-func (s *supervision) moment(usage proctree.Usage) hostmem.Moment {
-	moment := hostmem.Moment{Time: time.Now(), Usage: usage, Outside: s.workload, Phase: s.logs.Phase, First: s.workload.PID()}
+func (s *supervision) moment(fully bool) hostmem.Moment {
+	moment := hostmem.Moment{Time: time.Now(), Usage: read(s.workload, fully), Outside: s.workload, Phase: s.logs.Phase, First: s.workload.PID()}
 	if s.steps != nil {
-		s.steps.addTo(&moment)
+		s.steps.addTo(&moment, fully)
 	}
 	if s.signalled {
 		moment.KilledOrphans = 0
@@ -149,7 +149,7 @@ func (s *supervision) moment(usage proctree.Usage) hostmem.Moment {
 func (s *supervision) read() (*record.Finding, error) {
 	s.logs = s.follower.Poll()
 	sampling := s.pace.sampleDue(time.Now())
-	moment := s.moment(s.pace.read(s.workload, sampling))
+	moment := s.moment(sampling && s.pace.activityIsDue(time.Now()))
 	sample := s.observe(moment)
 	flood, err := s.output.check(moment.Time)
 	if flood != nil || err != nil {
@@ -179,7 +179,7 @@ func (s *supervision) read() (*record.Finding, error) {
 
 // lastReading sees the kills that came with the workload's end.
 func (s *supervision) lastReading() error {
-	sample := s.observe(s.moment(s.workload.Measure()))
+	sample := s.observe(s.moment(true))
 	s.workload.Close()
 	if s.output.measure(); s.output.shrank {
 		s.warn("the workload truncated %s, so its earlier lines are lost; in scripts, write >&2 instead of >/dev/stderr", record.OutputLog)

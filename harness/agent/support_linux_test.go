@@ -27,10 +27,10 @@ const (
 )
 
 type order struct {
-	Watch   bool
-	RunDir  string
-	Command []string
-	Limits  Limits
+	Watch, Job bool
+	RunDir     string
+	Command    []string
+	Limits     Limits
 }
 
 type answer struct {
@@ -53,7 +53,7 @@ func TestMain(m *testing.M) {
 	if given.Watch {
 		_, err = agent.Watch(context.Background(), WatchSpec{RunDir: given.RunDir, SampleInterval: given.Limits.SampleInterval})
 	} else {
-		reply.Result, err = agent.Supervise(context.Background(), Spec{RunDir: given.RunDir, Dir: given.RunDir, Command: given.Command, Limits: given.Limits})
+		reply.Result, err = agent.Supervise(context.Background(), Spec{RunDir: given.RunDir, Dir: given.RunDir, Command: given.Command, Limits: given.Limits, Job: given.Job})
 	}
 	if err != nil {
 		reply.Error = err.Error()

@@ -52,7 +52,7 @@ func (a *Agent) Watch(ctx context.Context, spec WatchSpec) (record.Node, error) 
 		return record.Node{}, err
 	}
 	defer r.memory.Close()
-	w := &watch{recorder: r, pace: pace, tree: proctree.Find(func(pid int) bool { return spec.includes(pid, r.memory) })}
+	w := &watch{recorder: r, pace: pace, syncEvery: min(syncEvery, cmp.Or(spec.HangTimeout/4, syncEvery)), tree: proctree.Find(func(pid int) bool { return spec.includes(pid, r.memory) })}
 	defer w.tree.Close()
 
 	err = w.read(true)
@@ -98,13 +98,14 @@ func isMonitor(pid int) bool {
 // watch is the state of one call of Watch.
 type watch struct {
 	*recorder
-	pace   *pace
-	tree   *proctree.Tree
-	synced time.Time
+	pace      *pace
+	tree      *proctree.Tree
+	syncEvery time.Duration
+	synced    time.Time
 }
 
 func (w *watch) read(sampleDue bool) error {
-	moment := hostmem.Moment{Time: time.Now(), Usage: w.pace.read(w.tree, sampleDue), Outside: w.tree}
+	moment := hostmem.Moment{Time: time.Now(), Usage: read(w.tree, sampleDue && w.pace.activityIsDue(time.Now())), Outside: w.tree}
 	sample := w.observe(moment)
 	urgent := w.urgent()
 	if !sampleDue && !urgent {
@@ -114,7 +115,7 @@ func (w *watch) read(sampleDue bool) error {
 		sample.GPUs = w.gpus.Sample()
 	}
 	err := w.write(sample)
-	if urgent || moment.Time.Sub(w.synced) >= syncEvery {
+	if urgent || moment.Time.Sub(w.synced) >= w.syncEvery {
 		w.synced, err = moment.Time, cmp.Or(err, w.samples.Sync())
 	}
 	if request := filepath.Join(w.runDir, nodeFile(w.node.Name, snapshotRequest)); exists(request) {

@@ -58,13 +58,36 @@ func TestNodesThatShareAHostEachWatchTheirOwnProcesses(t *testing.T) {
 	}
 }
 
-func TestAMonitorKilledWithItsJobLeavesTheProof(t *testing.T) {
-	job, dir := limitedCgroup(t, 256*mib), publicDir(t)
+// jobCgroup is laid out as Slurm's is, with two steps.
+func jobCgroup(t *testing.T) string {
+	job := limitedCgroup(t, 256*mib)
 	for _, step := range []string{"step_0", "step_1"} {
 		if err := os.Mkdir(filepath.Join(job, step), 0o755); err != nil {
 			t.Fatal(err)
 		}
 	}
+	return job
+}
+
+func TestAKillInAStepIsTheRunsThoughOutsideItsOwnLimit(t *testing.T) {
+	job := jobCgroup(t)
+	if os.Geteuid() == 0 {
+		// The user may then make a cgroup in the step, where version 1 is in use.
+		if err := os.Chown(job+"/step_0", nobody, nobody); err != nil {
+			t.Fatal(err)
+		}
+	}
+	_, dir := superviseAsUser(t, job+"/step_0", "until [ -e go ]; do sleep 0.02; done", 64*mib, func(runDir string) {
+		if err := startIn(t, job+"/step_1", nil, nil, "sh", "-c", "exec "+allocate(t, 400, "")).Wait(); err == nil {
+			t.Error("the step was not killed")
+		}
+		write(t, filepath.Join(runDir, "go"), "")
+	})
+	wantFault(t, dir, record.WorkloadFault, "its cgroup limit of 256 MiB")
+}
+
+func TestAMonitorKilledWithItsJobLeavesTheProof(t *testing.T) {
+	job, dir := jobCgroup(t), publicDir(t)
 	given := order{Watch: true, RunDir: dir, Limits: Limits{SampleInterval: time.Hour}}
 	monitor := startIn(t, job+"/step_0", nil, []string{given.variable(), slurmJobVariable + "=7"}, publicSelf(t))
 	samples := func() string { return textOf(dir, nodeFile(NodeName(), samplesFile)) }

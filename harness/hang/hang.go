@@ -78,6 +78,10 @@ func (d *Detector) Sample(name string, sample record.Sample) {
 		n = &node{mark: sample.Activity, swings: map[int]span{}}
 		d.nodes[name] = n
 	}
+	if sample.GPUs == nil {
+		// A sample written early, for news about memory, leaves the GPUs out.
+		sample.GPUs = n.latest.GPUs
+	}
 	n.latest = sample
 	for _, gpu := range sample.GPUs {
 		if gpu.MemoryUtilization == nil {

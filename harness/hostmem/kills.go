@@ -28,7 +28,7 @@ func (m *Monitor) noteKill(k kill, moment Moment) {
 			continue
 		}
 		p.RanOut = true
-		if p.Own && m.made != nil {
+		if m.made != nil && p.group == *m.made {
 			// The kernel kills only once it has reclaimed all that it can.
 			held, p.UsedPeak, p.WorkloadAtPeak = max(held, p.Size), p.Size, p.Size
 		}

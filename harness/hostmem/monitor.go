@@ -9,8 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/unwaive/unwaive/harness/proctree"
 	"github.com/unwaive/unwaive/harness/record"
 )
@@ -50,7 +48,7 @@ type Monitor struct {
 	host    *host
 	// current is the caller's cgroup, and made the one created for the workload.
 	current, made *cgroup
-	// own holds the workload and nothing else: it is made, or the job's.
+	// own holds the workload and nothing else: it is the job's, or made.
 	own      *cgroup
 	noCgroup error
 	pools    []*pool
@@ -81,68 +79,6 @@ func Begin(options Options) *Monitor {
 	}
 	m.survey()
 	return m
-}
-
-// survey finds the pools that the workload will draw on, and takes their first reading.
-func (m *Monitor) survey() {
-	m.own, m.pools = m.made, nil
-	home := m.current
-	if m.made != nil {
-		home = m.made
-	} else if m.options.Job && m.current != nil {
-		if job, found := m.current.job(); found && job.accounted() {
-			m.own, home = &job, &job
-		}
-	}
-	reading, readable := m.host.read()
-	if readable {
-		m.summary.Total, m.summary.GPUAsHost = &reading.total, m.host.gpuMemory
-		m.summary.Settings = m.settings(reading)
-		m.pools = append(m.pools, &pool{MemoryPool: record.MemoryPool{Kind: record.HostLimit, Size: reading.total}})
-		const strictOvercommit = 2
-		if mode := m.summary.Settings.Overcommit; mode != nil && *mode == strictOvercommit && reading.commitLimit > 0 {
-			m.pools = append(m.pools, &pool{MemoryPool: record.MemoryPool{Kind: record.CommitLimit, Size: reading.commitLimit}})
-		}
-	}
-	var counted *cgroup
-	if home != nil {
-		for _, group := range home.lineage() {
-			if counted == nil && group.accounted() {
-				counted = &group
-			}
-			if limit, limited := group.limit(); limited {
-				own := m.own != nil && group == *m.own
-				m.pools = append(m.pools, &pool{group: group, MemoryPool: record.MemoryPool{Kind: record.CgroupLimit, Path: group.name, Own: own, Size: limit}})
-			}
-		}
-	}
-	var already uint64
-	if m.own != nil {
-		// On Slurm the workload may have started before its monitor.
-		already, _ = m.own.used()
-	}
-	for _, p := range m.pools {
-		p.measure(reading)
-		p.noteShortage(m.began)
-		p.UsedBefore, p.UsedPeak, p.WorkloadAtPeak = minus(p.used, already), p.used, already
-	}
-	m.witness.close()
-	m.witness = newWitness(m.host, counted, m.own != nil)
-}
-
-func (m *Monitor) settings(reading hostReading) *record.MemorySettings {
-	inherited := func(resource int) *uint64 {
-		var limit unix.Rlimit
-		if unix.Getrlimit(resource, &limit) != nil || limit.Cur >= math.MaxInt64 {
-			return nil
-		}
-		return &limit.Cur
-	}
-	return &record.MemorySettings{
-		Overcommit: m.host.setting("overcommit_memory"), MaxMapCount: m.host.setting("max_map_count"),
-		CommitLimit: reading.commitLimit, Committed: reading.committed, Swap: reading.swap,
-		AddressSpace: inherited(unix.RLIMIT_AS), Data: inherited(unix.RLIMIT_DATA), Locked: inherited(unix.RLIMIT_MEMLOCK),
-	}
 }
 
 // InJob reports whether a process is in the cgroup of the job being watched.
@@ -186,15 +122,16 @@ func (m *Monitor) measureWorkload(moment Moment, reading hostReading) (uint64, b
 	// Processes count the pages that they share once each, so what the host and
 	// the cgroups hold in all bounds the sum.
 	held := private + min(shared, reading.shared)
+	if m.noCgroup != nil {
+		held = m.police(held, moment)
+	}
 	if m.own != nil {
 		if used, ok := m.own.used(); ok {
 			held = used
 		}
-	} else if m.noCgroup != nil {
-		held = m.police(held, moment)
 	}
 	for _, p := range m.pools {
-		if p.used > 0 {
+		if p.used > 0 && !p.Own {
 			held = min(held, p.used)
 		}
 	}
@@ -213,7 +150,7 @@ func (m *Monitor) notePeak(held uint64, moment Moment) {
 func (m *Monitor) notePools(moment Moment) {
 	for _, p := range m.pools {
 		if p.used > p.UsedPeak {
-			p.UsedPeak, p.WorkloadAtPeak = p.used, m.workload
+			p.UsedPeak, p.WorkloadAtPeak = p.used, min(p.used, m.workload)
 		}
 		// There is nobody else to look for when the workload itself fills the pool.
 		if p.nearlyFull() && m.workload < p.Size/2 && p.used-m.workload > p.Others+p.Size/20 {
