@@ -35,18 +35,19 @@ func judgeNode(node record.Node, phase string) record.OOM {
 		return reached("its rlimit of " + size(limit))
 	}
 	full := fullPools(host)
-	for _, pool := range host.Pools {
-		if pool.Kind == record.CommitLimit {
-			continue
+	peak := peakOf(host)
+	for _, pool := range full {
+		if pool.Own || (pool.Kind != record.CommitLimit && share(peak, pool) >= majorShare && peak >= 2*heldByOthers(pool)) {
+			return reached(limitName(pool))
 		}
-		peak, others := peakOf(host), heldByOthers(pool)
-		isFull := slices.ContainsFunc(full, func(p record.MemoryPool) bool { return p.Kind == pool.Kind && p.Path == pool.Path })
-		if share(peak, pool) >= filledShare || (isFull && (pool.Own || (share(peak, pool) >= majorShare && peak >= 2*others))) {
+	}
+	for _, pool := range slices.Concat(full, host.Pools) {
+		if pool.Kind != record.CommitLimit && share(peak, pool) >= filledShare {
 			return reached(limitName(pool))
 		}
 	}
 	for _, pool := range full {
-		if others := heldByOthers(pool); share(others, pool) >= majorShare && others > peakOf(host) {
+		if others := heldByOthers(pool); share(others, pool) >= majorShare && others > peak {
 			return conclude(record.HostFault, hostSummary(node, pool, others))
 		}
 	}
