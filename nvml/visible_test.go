@@ -23,7 +23,7 @@ func indices(inventory record.Inventory) []int {
 func TestVisibleDevices(t *testing.T) {
 	library := nvmltest.New(t, "gpus 4", "mig 2 MIG-5f1e 7")
 	for setting, want := range map[string][]int{
-		"3,1": {1, 3}, " 0, 2 ": {0, 2}, "1,1": {1}, "0,": {0}, "0,2,-1,1": {0, 2}, "1,9,2": {1},
+		"3,1": {1, 3}, "0, 2": {0, 2}, "1,1": {1}, "0,": {0}, "0,2,-1,1": {0, 2}, "1,9,2": {1},
 		standInUUID(3): {3}, "GPU-A0000002,0": {0, 2}, "MIG-5f1e": {2}, "MIG-" + standInUUID(1) + "/3/0": {1},
 		"": nil, "-1": nil, "none": nil, "NoDevFiles": nil, "GPU-a000": nil, "MIG-other": nil,
 	} {

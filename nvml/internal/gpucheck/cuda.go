@@ -36,9 +36,16 @@ static int cuda_release(void) {
 	return code ? code : CALL(cuDevicePrimaryCtxReset_v2, (int), device);
 }
 
-static void cuda_describe(int code, const char **name, const char **text) {
-	CALL(cuGetErrorName, (int, const char **), code, name);
-	CALL(cuGetErrorString, (int, const char **), code, text);
+static const char *cuda_name(int code) {
+	const char *name = NULL;
+	CALL(cuGetErrorName, (int, const char **), code, &name);
+	return name;
+}
+
+static const char *cuda_text(int code) {
+	const char *text = NULL;
+	CALL(cuGetErrorString, (int, const char **), code, &text);
+	return text;
 }
 */
 import "C"
@@ -63,9 +70,7 @@ func cudaError(code C.int) error {
 	case -1:
 		return errors.New("libcuda.so.1 cannot be loaded")
 	}
-	var name, text *C.char
-	C.cuda_describe(code, &name, &text)
-	return fmt.Errorf("%s: %s", C.GoString(name), C.GoString(text))
+	return fmt.Errorf("%s: %s", C.GoString(C.cuda_name(code)), C.GoString(C.cuda_text(code)))
 }
 
 func allocate(size uint64) error {
