@@ -1,0 +1,37 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/unwaive/unwaive/nvml/nvmltest"
+)
+
+func TestGPUEventsDecideWhoseFaultAFailureIs(t *testing.T) {
+	for _, tc := range []struct {
+		name, event string
+		status      int
+		want        string
+	}{
+		{"hardware Xid", "xid 0 79", 1, "void"},
+		{"lost GPU", "lose 0", 1, "void"},
+		{"application Xid", "xid 0 31", 1, "failure"},
+		{"disputed Xid", "xid 0 109", 1, "failure"},
+		{"hardware Xid on a hidden GPU", "xid 1 79", 1, "failure"},
+		{"NVML crashes", "crash 0 MemoryInfo", 1, "failure"},
+		{"NVML blocks during a pass", "hang 0 MemoryInfo", 0, "pass"},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			t.Parallel()
+			w, library := newWorkdir(t), nvmltest.New(t, "gpus 2", "name * NVIDIA GB300")
+			w.env = append(w.env, "CUDA_VISIBLE_DEVICES=0", "LD_LIBRARY_PATH="+library.Dir)
+			workload := fmt.Sprintf(`echo %s >>"$0"; exit %d`, tc.event, tc.status)
+			result := w.onlyCase(1, "run", "--case", "gpu", "-n", "1", "--", "sh", "-c", workload, library.Script())
+			counts := map[string]int{"void": result.Void, "failure": result.Failures, "pass": result.Passes}
+			if result.Platform != "GB300" || counts[tc.want] == 0 || strings.HasPrefix(result.outcomes(), "infra") != (tc.want == "void") {
+				t.Errorf("outcomes on %s are %q, want a %s on GB300 first", result.Platform, result.outcomes(), tc.want)
+			}
+		})
+	}
+}
