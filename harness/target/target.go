@@ -74,6 +74,10 @@ func Cases(config configs.Config, request Request) ([]plan.Entry, []Refusal, err
 		entry.Plan = withNumPrompts(entry.Plan, request.NumPrompts)
 		cases = append(cases, entry)
 	}
+	// What is amiss with the checkout as a whole is said once, ahead of the first case.
+	if len(cases) > 0 && len(request.Command) == 0 {
+		cases[0].Warnings = slices.Concat(checkout.Warnings(), cases[0].Warnings)
+	}
 	for _, entry := range candidates {
 		if !taken[entry.ID] {
 			refused = append(refused, Refusal{entry.Case, fmt.Sprintf("it is meant for %s, not %s", entry.Platform, request.Platform)})
