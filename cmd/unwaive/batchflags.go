@@ -15,6 +15,8 @@ import (
 	"github.com/unwaive/unwaive/harness/target"
 )
 
+const baselineUsage = "performance history: an OpenSearch `URL|FILE` of one document per line"
+
 // judgeFlags change how runs are judged.
 type judgeFlags struct {
 	minRuns  int
@@ -23,7 +25,7 @@ type judgeFlags struct {
 
 func (j *judgeFlags) register(flags *pflag.FlagSet) {
 	flags.IntVar(&j.minRuns, "min-runs", 0, "passes that make a case recovered, `N` (default from the policy: 5)")
-	flags.StringVar(&j.baseline, "baseline", "", "performance history: an OpenSearch `URL|FILE` of one document per line")
+	flags.StringVar(&j.baseline, "baseline", "", baselineUsage)
 }
 
 func (j *judgeFlags) apply(flags *pflag.FlagSet, config *configs.Config) error {

@@ -9,6 +9,22 @@ import (
 	"github.com/unwaive/unwaive/harness/terminal"
 )
 
+func newSoakCommand(shared *sharedFlags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "soak",
+		Short: "Follow unwaived cases through post-merge CI, and promote them on a clean streak",
+		Long: `After an unwaive, a case runs post-merge for a week or two. Only a clean streak
+earns it back its place in pre-merge.`,
+		Example: `  unwaive soak record --junit results.xml --logs output
+  unwaive soak status
+  unwaive soak promote --write`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(newSoakRecordCommand(shared), newSoakStatusCommand(shared))
+	return cmd
+}
+
 // noteDamagedBuilds also names the builds that no case's answer depends on.
 func noteDamagedBuilds(cmd *cobra.Command, source *evidence.Source) {
 	for _, damage := range source.Ledger.DamagedBuilds() {

@@ -49,7 +49,7 @@ type Ending struct {
 	Imported bool
 	// Unrecorded is why some of the run's output or samples could not be written.
 	Unrecorded error
-	Warnings []string
+	Warnings   []string
 }
 
 // Run scrubs secrets from start.Dir, reads it and decides the outcome. What
@@ -77,13 +77,7 @@ func (r *Reader) Run(start record.Start, ending Ending) record.Run {
 			warnings = append(warnings, fmt.Sprintf("some monitoring is missing: %v", err))
 		}
 	}
-	seen.HostOOM, seen.OOM = blame.HostOOM(seen.Nodes, seen.Logs)
-	seen.OOMKill = blame.Killed(seen.Nodes)
-
-	run := outcome.Decide(seen)
-	if unreadable != nil && (run.Outcome == record.Pass || run.Outcome == record.Skipped) {
-		run.Finding = record.Finding{Outcome: record.Unknown, Signature: "a log cannot be read", Evidence: []record.Evidence{{Text: unreadable.Error()}}}
-	}
+	run := r.Decide(seen, unreadable)
 	if ending.Unrecorded != nil && run.Outcome == record.Pass {
 		run.Finding = record.Finding{Outcome: record.Infra, Signature: "the run could not be recorded in full", Evidence: []record.Evidence{{Text: ending.Unrecorded.Error()}}}
 	}
@@ -92,6 +86,20 @@ func (r *Reader) Run(start record.Start, ending Ending) record.Run {
 	}
 	run.Warnings = slices.Concat(run.Warnings, warnings, fresh.warnings())
 	r.mask(&run)
+	return run
+}
+
+// Decide is the last step of Run, for files that lie in no run's folder.
+// unreadable says why a log could not be read.
+func (r *Reader) Decide(seen outcome.Observed, unreadable error) record.Run {
+	seen.HostOOM, seen.OOM = blame.HostOOM(seen.Nodes, seen.Logs)
+	seen.OOMKill = blame.Killed(seen.Nodes)
+
+	run := outcome.Decide(seen)
+	if unreadable != nil && (run.Outcome == record.Pass || run.Outcome == record.Skipped) {
+		run.Finding = record.Finding{Outcome: record.Unknown, Signature: "a log cannot be read", Evidence: []record.Evidence{{Text: unreadable.Error()}}}
+	}
+	r.Mask(&run.Finding)
 	return run
 }
 

@@ -60,6 +60,11 @@ func (r *Reader) SortTests(id string, all []record.Test) outcome.Tests {
 		tests.Own = all
 	}
 	tests.Required = len(all) > 0
+	return r.Explain(tests)
+}
+
+// Explain fills in the cause and the signature of the first test that failed.
+func (r *Reader) Explain(tests outcome.Tests) outcome.Tests {
 	if failed, found := tests.FirstFailed(); found {
 		tests.Cause = r.Logs.ScanText(failed.File, failed.Message+"\n"+failed.Detail).Cause
 		firstLine, _, _ := strings.Cut(cmp.Or(failed.Message, failed.Detail), "\n")

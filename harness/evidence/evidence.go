@@ -115,18 +115,31 @@ func (s *Source) judgeReruns(evidence *verdict.Evidence) verdict.Result {
 func (s *Source) Regate(ctx context.Context, store *baseline.Store, evidence *verdict.Evidence) error {
 	result := verdict.Judge(s.Config.Policy, evidence)
 	if result.Passes == 0 {
-		return nil
+		return s.RegateSoak(ctx, store, evidence)
 	}
 	return s.LookUp(ctx, store, evidence, result.Plan, result.Series)
 }
 
 // LookUp is Regate for a series that need not have run yet.
 func (s *Source) LookUp(ctx context.Context, store *baseline.Store, evidence *verdict.Evidence, plan record.Plan, series record.Series) error {
+	return s.lookUp(ctx, store, evidence, plan, record.Lookup{Series: series})
+}
+
+// RegateSoak is Regate for a streak. Its answer enters no verdict.
+func (s *Source) RegateSoak(ctx context.Context, store *baseline.Store, evidence *verdict.Evidence) error {
+	plan := soak.PlanOf(&evidence.History)
+	if plan == nil || !slices.ContainsFunc(evidence.Runs, func(run record.Run) bool { return run.Purpose == record.Soak && len(run.Benchmarks) > 0 }) {
+		return nil
+	}
+	return s.lookUp(ctx, store, evidence, *plan, record.Lookup{ForSoak: true})
+}
+
+func (s *Source) lookUp(ctx context.Context, store *baseline.Store, evidence *verdict.Evidence, plan record.Plan, lookup record.Lookup) error {
 	keyed := func(client record.Client) bool { return client.History != nil }
 	if s.Config.Baseline.Source == "" || !slices.ContainsFunc(plan.Clients, keyed) {
 		return nil
 	}
-	lookup := record.Lookup{Baseline: store.Lookup(ctx, evidence.Case, plan.Clients, time.Now()), Series: series}
+	lookup.Baseline = store.Lookup(ctx, evidence.Case, plan.Clients, time.Now())
 	// Lookups are read in order of time, and this one must be last on any clock.
 	if n := len(evidence.Lookups); n > 0 && !lookup.Fetched.After(evidence.Lookups[n-1].Fetched) {
 		lookup.Fetched = evidence.Lookups[n-1].Fetched.Add(time.Microsecond)

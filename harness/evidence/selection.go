@@ -42,7 +42,7 @@ func (s Selection) wantsOfCI(c record.Case) bool {
 
 func (s Selection) apply(histories []record.History, root string) ([]record.History, error) {
 	if len(histories) == 0 {
-		return nil, fmt.Errorf("the ledger %s holds no runs; make some with `unwaive run` or `unwaive submit`, or name another with --ledger", root)
+		return nil, fmt.Errorf("the ledger %s holds no runs; make some with `unwaive run`, `submit` or `soak record`, or name another with --ledger", root)
 	}
 	for _, step := range []struct {
 		what    string

@@ -1,12 +1,16 @@
 package evidence
 
 import (
+	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"time"
 
+	"github.com/unwaive/unwaive/baseline"
 	"github.com/unwaive/unwaive/harness/gitrepo"
 	"github.com/unwaive/unwaive/harness/ledger"
 	"github.com/unwaive/unwaive/harness/record"
@@ -48,15 +52,9 @@ func (s *Source) Verdicts(selection Selection) ([]verdict.Result, error) {
 	return results, err
 }
 
-// CaseStreak is a streak with its case.
-type CaseStreak struct {
-	record.Case
-	record.Streak
-}
-
 // Streaks returns those of the selected cases that have one. When abridged,
 // they come through the ledger's index, and their builds have only a Mark.
-func (s *Source) Streaks(selection Selection, abridged bool) ([]CaseStreak, error) {
+func (s *Source) Streaks(selection Selection, abridged bool) ([]record.CaseStreak, error) {
 	selection.AllOfCI = true
 	name, now := "", time.Now()
 	if abridged {
@@ -69,13 +67,32 @@ func (s *Source) Streaks(selection Selection, abridged bool) ([]CaseStreak, erro
 		}
 		return tally, tally.Lasting()
 	})
-	streaks := []CaseStreak{}
+	streaks := []record.CaseStreak{}
 	for _, tally := range tallies {
 		if streak := tally.Value.At(s.Config.Soak, now); streak != nil {
-			streaks = append(streaks, CaseStreak{tally.Case, *streak})
+			streaks = append(streaks, record.CaseStreak{Case: tally.Case, Streak: *streak})
 		}
 	}
 	return streaks, err
+}
+
+// RegateStreaks looks up, and records, the baseline of each selected benchmark that has a streak.
+func (s *Source) RegateStreaks(ctx context.Context, selection Selection) error {
+	if s.Config.Baseline.Source == "" {
+		return errors.New("--regate needs a store: give --baseline URL|FILE, or set baseline.source in unwaive.yaml")
+	}
+	store, err := baseline.Open(s.Config.Baseline)
+	if err != nil {
+		return err
+	}
+	selection.AllOfCI = true
+	failures, err := summarize(s, selection, "", nil, func(evidence *verdict.Evidence) (error, bool) { //nolint:revive // the error is the summary
+		return s.RegateSoak(ctx, store, evidence), false
+	})
+	for _, failure := range failures {
+		err = cmp.Or(err, failure.Value)
+	}
+	return err
 }
 
 // summarize sums up each selected case, holding only a few histories at a time.

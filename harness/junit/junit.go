@@ -4,10 +4,12 @@ package junit
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/textfile"
@@ -30,6 +32,24 @@ func ReadFile(path string) ([]record.Test, error) {
 	return parse(path, file)
 }
 
+// Report is one JUnit file.
+type Report struct {
+	Tests []record.Test
+	// Cut is the entry in which a damaged file ends, unless it had failed by then.
+	Cut *record.Test
+	// Host and Started are the last suite's that has them. A time without a zone is local.
+	Host    string
+	Started time.Time
+}
+
+// Read is ReadFile for a stream, with what the file says besides its tests.
+func Read(name string, stream io.Reader) (Report, error) {
+	p := newParser(name, stream)
+	err := p.finish(p.run())
+	p.report.Tests = p.tests
+	return p.report, err
+}
+
 // ReadDir reads every JUnit file under dir, and passes over other XML. A test
 // that is in two files is returned twice.
 func ReadDir(dir string) ([]record.Test, error) {
@@ -39,7 +59,7 @@ func ReadDir(dir string) ([]record.Test, error) {
 			return nil, nil
 		}
 		tests, err := ReadFile(path)
-		if errors.Is(err, errNotJUnit) {
+		if errors.Is(err, ErrNotJUnit) {
 			return nil, nil
 		}
 		return tests, err
@@ -53,19 +73,24 @@ func ReadUnfinished(dir string) ([]record.Test, error) {
 		if filepath.Base(path) != UnfinishedFile {
 			return nil, nil
 		}
-		document, err := textfile.ReadDocument(path, maxUnfinishedBytes)
-		var tests []record.Test
-		seen := map[string]bool{"": true}
-		for i, line := range document.Lines {
-			if node := strings.TrimSpace(line.Text); !seen[node] {
-				seen[node] = true
-				test := record.Test{File: path, Line: i + 1, Status: record.TestErrored, Message: "the test started and never finished"}
-				test.ClassName, test.Name = mangle(node)
-				tests = append(tests, test)
-			}
-		}
-		return tests, err
+		return ReadUnfinishedFile(path)
 	})
+}
+
+// ReadUnfinishedFile is ReadUnfinished for one file.
+func ReadUnfinishedFile(path string) ([]record.Test, error) {
+	document, err := textfile.ReadDocument(path, maxUnfinishedBytes)
+	var tests []record.Test
+	seen := map[string]bool{"": true}
+	for i, line := range document.Lines {
+		if node := strings.TrimSpace(line.Text); !seen[node] {
+			seen[node] = true
+			test := record.Test{File: path, Line: i + 1, Status: record.TestErrored, Message: "the test started and never finished"}
+			test.ClassName, test.Name = mangle(node)
+			tests = append(tests, test)
+		}
+	}
+	return tests, err
 }
 
 // readAll goes on past a bad file. It follows no link below dir, which could

@@ -59,8 +59,8 @@ func ownClass(test record.Test) string {
 // the file's name ends, so the classes are taken to be the names at the end that
 // start with a capital. For a wrapper, testid.Unwrap then gives the unit case.
 func ID(test record.Test) string {
-	if collected(test) {
-		return strings.ReplaceAll(test.Name, ".", "/") + ".py"
+	if WholeFile(test) {
+		return strings.ReplaceAll(rootPrefix.ReplaceAllString(test.Name, "$1"), ".", "/") + ".py"
 	}
 	if test.ClassName == "" {
 		return test.Name
@@ -73,9 +73,9 @@ func ID(test record.Test) string {
 	return strings.Join(slices.Concat([]string{strings.Join(parts[:file], "/") + ".py"}, parts[file:], []string{test.Name}), "::")
 }
 
-// collected recognises the entry that stands for a whole file which failed to
+// WholeFile recognises the entry that stands for a whole file which failed to
 // import, or skipped itself.
-func collected(test record.Test) bool {
+func WholeFile(test record.Test) bool {
 	return test.ClassName == "" && strings.HasPrefix(test.Message, "collection ")
 }
 
@@ -87,7 +87,7 @@ func Covers(id string, test record.Test) bool {
 	selection := testid.Select(testid.Unwrap(id))
 	reaches := func(target string) bool {
 		name := fullName(mangle(target))
-		if collected(test) {
+		if WholeFile(test) {
 			// The inner pytest starts in the unit folder, and prefixes only tests.
 			module := rootPrefix.ReplaceAllString(test.Name, "$1")
 			return slices.ContainsFunc([]string{module, dotted(testid.UnitPrefix) + module}, func(module string) bool {
@@ -99,7 +99,7 @@ func Covers(id string, test record.Test) bool {
 	if !slices.ContainsFunc(selection.Targets, reaches) {
 		return false
 	}
-	if !selection.Filtered() || collected(test) {
+	if !selection.Filtered() || WholeFile(test) {
 		return true
 	}
 	return selection.Runs(ID(test)) != testid.No && !fromAnotherWrapper(id, test)

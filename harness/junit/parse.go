@@ -1,6 +1,7 @@
 package junit
 
 import (
+	"cmp"
 	"encoding/xml"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/textfile"
@@ -22,7 +24,8 @@ const (
 	shortMessage = 200
 )
 
-var errNotJUnit = errors.New("this is no JUnit file: it does not start with <testsuites> or <testsuite>")
+// ErrNotJUnit is the error for any other XML, and for what is no XML at all.
+var ErrNotJUnit = errors.New("this is no JUnit file: it does not start with <testsuites> or <testsuite>")
 
 // parser folds the entries of one file into tests.
 type parser struct {
@@ -38,14 +41,26 @@ type parser struct {
 	inResult bool
 	// interrupted is the line of an entry that pytest opened and never filled.
 	interrupted int
+	report      Report
 }
 
 func parse(file string, r io.Reader) ([]record.Test, error) {
-	p := &parser{file: file, source: newSieve(textfile.Decode(r)), positions: map[[2]string]int{}}
-	err := p.run()
+	report, err := Read(file, r)
+	return report.Tests, err
+}
+
+func newParser(file string, r io.Reader) *parser {
+	return &parser{file: file, source: newSieve(textfile.Decode(r)), positions: map[[2]string]int{}}
+}
+
+// finish words the error with which run ended.
+func (p *parser) finish(err error) error {
+	file := p.file
 	// An entry that was cut off may have lost its failure, but cannot have gained one.
 	if p.entry != nil && failed(p.entry.Status) {
 		p.closeEntry()
+	} else if p.entry != nil && p.entry.Name != "" && p.entry.Status == record.TestPassed {
+		p.report.Cut = p.entry
 	}
 	switch syntax, malformed := errors.AsType[*xml.SyntaxError](err); {
 	case malformed && syntax.Msg == "unexpected EOF", err == nil && !p.rooted:
@@ -57,7 +72,7 @@ func parse(file string, r io.Reader) ([]record.Test, error) {
 	case p.interrupted > 0:
 		err = fmt.Errorf("%s:%d: a test has no name and no result, so pytest was interrupted in it; see its log", file, p.interrupted)
 	}
-	return p.tests, err
+	return err
 }
 
 func (p *parser) run() error {
@@ -82,7 +97,7 @@ func (p *parser) run() error {
 				p.entry.Detail += string(token)
 				p.textBytes += len(token)
 			} else if !p.rooted && strings.TrimSpace(string(token)) != "" {
-				return errNotJUnit
+				return ErrNotJUnit
 			}
 		case xml.EndElement:
 			p.depth--
@@ -106,11 +121,14 @@ var resultStatus = map[string]record.TestStatus{
 func (p *parser) open(element xml.StartElement) error {
 	name := element.Name.Local
 	if !p.rooted && name != "testsuites" && name != "testsuite" {
-		return errNotJUnit
+		return ErrNotJUnit
 	}
 	p.rooted = true
 	if p.depth++; p.depth > maxDepth || len(p.tests) >= maxTests {
 		return fmt.Errorf("past the limit of %d tests or %d levels of nesting; split the file", maxTests, maxDepth)
+	}
+	if name == "testsuite" {
+		p.openSuite(element)
 	}
 	if name == "testcase" {
 		if p.entry != nil {
@@ -123,10 +141,21 @@ func (p *parser) open(element xml.StartElement) error {
 	return nil
 }
 
+func (p *parser) openSuite(element xml.StartElement) {
+	p.report.Host = cmp.Or(attribute(element, "hostname"), p.report.Host)
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05"} {
+		if started, err := time.ParseInLocation(layout, attribute(element, "timestamp"), time.Local); err == nil && started.Unix() > 0 && started.Year() < 9999 {
+			p.report.Started = started
+		}
+	}
+}
+
 func (p *parser) openEntry(element xml.StartElement) {
 	p.entry = &record.Test{
 		File: p.file, Line: p.source.tagLine, Status: record.TestPassed,
 		ClassName: attribute(element, "classname"), Name: attribute(element, "name"),
+		// Upstream's merged report marks each attempt after the first.
+		Retried: attribute(element, "isrerun") == "true",
 	}
 	// Upstream's report of unfinished tests gives some a file and no class.
 	if module := dotted(attribute(element, "file")); p.entry.ClassName == "" && module != p.entry.Name {

@@ -1,6 +1,12 @@
 package record
 
-import "time"
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+)
 
 // StreakState sums up a soak in one word.
 type StreakState string
@@ -58,6 +64,12 @@ type Streak struct {
 	Builds []SoakBuild `json:"builds"`
 }
 
+// CaseStreak is a streak with its case.
+type CaseStreak struct {
+	Case
+	Streak
+}
+
 // Mark says what one build did to a streak.
 type Mark string
 
@@ -90,4 +102,33 @@ type Gap struct {
 	Pipeline string `json:"pipeline"`
 	From     int    `json:"from"`
 	To       int    `json:"to"`
+}
+
+// DescribeFailure words what broke a streak. A pass does that by being too slow.
+func DescribeFailure(outcome Outcome, signature string) string {
+	if outcome == Pass {
+		return "too slow: " + signature
+	}
+	return string(outcome) + ": " + signature
+}
+
+// Span words the streak's length and spread.
+func (s *Streak) Span() string {
+	if s.Length == 0 && s.FailedInARow > 0 {
+		return "0 passes; " + english.Plural(s.FailedInARow, "build", "") + " in a row failed"
+	}
+	if s.Length == 0 {
+		return "0 passes"
+	}
+	// Rounded down, so that it never shows the days that it still needs.
+	return fmt.Sprintf("%s over %g days, on %s and %s", english.Plural(s.Length, "pass", ""), math.Floor(s.Days*10+1e-9)/10,
+		english.Plural(s.Commits, "commit", ""), english.Plural(s.Nodes, "node", ""))
+}
+
+// Percent words a small chance.
+func Percent(share float64) string {
+	if share < 0.0001 {
+		return "under 0.01%"
+	}
+	return fmt.Sprintf("%.3g%%", 100*share)
 }

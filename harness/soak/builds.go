@@ -16,8 +16,10 @@ type build struct {
 	passes []*record.Run
 }
 
-// weight says which of a build's results speaks for it.
 var weight = map[record.Mark]int{record.MarkVoid: 0, record.MarkUnaccounted: 1, record.MarkPass: 2, record.MarkFail: 3}
+
+// Outweighs says which of two results speaks for their build.
+func Outweighs(mark, other record.Mark) bool { return weight[mark] > weight[other] }
 
 // buildsOf folds a case's soak runs into builds, from oldest to newest. slow
 // gives, by run id, why a pass does not count as clean.
@@ -34,7 +36,7 @@ func buildsOf(history *record.History, slow map[string]string) []build {
 		if run.CI != nil {
 			key = run.Batch
 		}
-		seen := see(run, setAside[run.RunID], slow[run.RunID])
+		seen := See(run, setAside[run.RunID], slow[run.RunID])
 		position, known := positions[key]
 		if !known {
 			position, positions[key] = len(builds), len(builds)
@@ -42,7 +44,7 @@ func buildsOf(history *record.History, slow map[string]string) []build {
 		}
 		current := &builds[position]
 		// A build passes when it first does, and fails when it last does.
-		if weight[seen.Mark] > weight[current.Mark] || seen.Mark == record.MarkFail {
+		if Outweighs(seen.Mark, current.Mark) || seen.Mark == record.MarkFail {
 			current.SoakBuild = seen
 		}
 		if run.CI != nil && run.CI.Number > 0 {
@@ -62,7 +64,8 @@ func buildsOf(history *record.History, slow map[string]string) []build {
 	return builds
 }
 
-func see(run *record.Run, voiding *record.Voiding, slow string) record.SoakBuild {
+// See marks one run. voiding may be nil, and slow says why a pass was too slow.
+func See(run *record.Run, voiding *record.Voiding, slow string) record.SoakBuild {
 	seen := record.SoakBuild{
 		Mark: record.MarkVoid, RunID: run.RunID, Outcome: run.Outcome, Signature: run.Signature,
 		Time: run.Position(), Commit: run.Commit, Node: run.Owner.Host,

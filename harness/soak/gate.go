@@ -97,7 +97,11 @@ func sameStage(a, b *record.Run) bool {
 	})
 }
 
-// tooSlow explains, by run id, each pass that would have failed pre-merge.
+// TooSlow explains, by run id, each soak pass that would have failed pre-merge.
+func TooSlow(evidence *verdict.Evidence) map[string]string {
+	return gatesOf(evidence).tooSlow(buildsOf(&evidence.History, nil))
+}
+
 func (g gates) tooSlow(builds []build) map[string]string {
 	if g.plan == nil {
 		return nil

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/unwaive/unwaive/configs"
 	"github.com/unwaive/unwaive/harness/record"
 )
@@ -44,11 +46,11 @@ func tooOld(policy configs.Soak, at *time.Time, now time.Time) bool {
 
 func (t *Tally) missing(policy configs.Soak, streak *record.Streak, now time.Time) []string {
 	if len(streak.Damage) > 0 {
-		return []string{counted(len(streak.Damage), "damaged record", "damaged records") + " to be restored, which could hide a failure"}
+		return []string{english.Plural(len(streak.Damage), "damaged record", "damaged records") + " to be restored, which could hide a failure"}
 	}
 	missing := []string{}
 	if short := streak.Needed - streak.Length; short > 0 {
-		missing = append(missing, counted(short, "more pass", "more passes"))
+		missing = append(missing, english.Plural(short, "more pass", "more passes"))
 		if streak.Unaccounted > 0 {
 			missing = append(missing, fmt.Sprintf("request accounting (%d unaccounted; record with --logs)", streak.Unaccounted))
 		}
@@ -65,7 +67,7 @@ func (t *Tally) missing(policy configs.Soak, streak *record.Streak, now time.Tim
 		missing = append(missing, fmt.Sprintf("a recent pass (the newest is %s old)", age(now.Sub(*streak.LastPass))))
 	}
 	if t.Open > 0 {
-		missing = append(missing, "the end of "+counted(t.Open, "open run", "open runs"))
+		missing = append(missing, "the end of "+english.Plural(t.Open, "open run", "open runs"))
 	}
 	if gap := gateGap(policy, streak); gap != "" {
 		missing = append(missing, gap)
@@ -82,8 +84,8 @@ func gateGap(policy configs.Soak, streak *record.Streak) string {
 	case streak.Risk == nil:
 		return "a second run to estimate its noise"
 	case *streak.Risk > policy.MaxRisk:
-		return fmt.Sprintf("steadier or better figures (one pre-merge run has a %.2g%% chance to trip the gate, and %.2g%% is allowed)",
-			100**streak.Risk, 100*policy.MaxRisk)
+		return fmt.Sprintf("steadier or better figures (the chance that one pre-merge run trips the gate is %s, and %s is allowed)",
+			record.Percent(*streak.Risk), record.Percent(policy.MaxRisk))
 	default:
 		return ""
 	}
@@ -91,7 +93,7 @@ func gateGap(policy configs.Soak, streak *record.Streak) string {
 
 func age(elapsed time.Duration) string {
 	if elapsed < 2*day {
-		return counted(int(elapsed.Hours()), "hour", "hours")
+		return english.Plural(int(elapsed.Hours()), "hour", "hours")
 	}
 	return fmt.Sprintf("%d days", elapsed/day)
 }
@@ -103,7 +105,7 @@ func (t *Tally) warnings(streak *record.Streak) []string {
 			streak.Failures, streak.Passes+streak.Failures))
 	}
 	if t.Early > 0 {
-		warnings = append(warnings, counted(t.Early, "build is", "builds are")+" dated in the future and left out; check the clock, or --time")
+		warnings = append(warnings, english.Plural(t.Early, "build is", "builds are")+" dated in the future and left out; check the clock, or --time")
 	}
 	if streak.Gate != nil {
 		warnings = append(warnings, streak.Gate.Warnings...)
@@ -129,16 +131,7 @@ func stateOf(policy configs.Soak, streak *record.Streak) record.StreakState {
 }
 
 func summarize(streak *record.Streak) string {
-	summary := string(streak.State) + ": "
-	switch {
-	case streak.Length > 0:
-		summary += fmt.Sprintf("%s over %.4g days, on %s and %s", counted(streak.Length, "pass", "passes"), math.Floor(streak.Days*10+1e-9)/10,
-			counted(streak.Commits, "commit", "commits"), counted(streak.Nodes, "node", "nodes"))
-	case streak.FailedInARow > 0:
-		summary += "its last " + strings.TrimPrefix(counted(streak.FailedInARow, "build", "builds"), "1 ") + " failed"
-	default:
-		summary += "no pass counts"
-	}
+	summary := string(streak.State) + ": " + streak.Span()
 	if streak.Ready {
 		return summary
 	}

@@ -3,7 +3,6 @@
 package soak
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -165,11 +164,4 @@ func (t *Tally) countRecent(builds []build, memory time.Duration) {
 	if len(streak.Damage) == 0 {
 		streak.FailureRateUpper = verdict.FailureRateUpper(streak.Failures, streak.Passes+streak.Failures)
 	}
-}
-
-func counted(count int, one, many string) string {
-	if count == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", count, many)
 }

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/evidence"
+	"github.com/unwaive/unwaive/harness/soakreport"
+	"github.com/unwaive/unwaive/harness/terminal"
+)
+
+// streakFlags pick cases, and may look their baselines up again.
+type streakFlags struct {
+	selectionFlags
+	baseline string
+	regate   bool
+}
+
+func (s *streakFlags) register(cmd *cobra.Command) {
+	s.selectionFlags.register(cmd.Flags())
+	cmd.Flags().StringVar(&s.baseline, "baseline", "", baselineUsage)
+	cmd.Flags().BoolVar(&s.regate, "regate", false, "look the baselines up again in the configured store")
+}
+
+func (s *streakFlags) open(cmd *cobra.Command, config configs.Config, patterns []string) (*evidence.Source, evidence.Selection, error) {
+	config.Baseline.Source = cmp.Or(configs.Path(s.baseline), config.Baseline.Source)
+	selection := s.selection(config, patterns)
+	source, err := evidence.Open(config)
+	if err == nil && (s.regate || s.baseline != "") {
+		err = source.RegateStreaks(cmd.Context(), selection)
+	}
+	return source, selection, err
+}
+
+func newSoakStatusCommand(shared *sharedFlags) *cobra.Command {
+	flags := &streakFlags{}
+	var format string
+	var verbose bool
+	cmd := &cobra.Command{
+		Use:   "status [PATTERN...]",
+		Short: "Show each case's streak, and whether it is ready for pre-merge",
+		Long: `Status shows each case's unbroken post-merge passes, what last broke them, and
+what is still missing. With a pattern it also lists the builds.
+
+Exit status: 0 when each case is ready or on its way; 1 when a streak is broken,
+has stopped or is damaged; 2 on trouble. Prometheus text exits 0 in place of 1.`,
+		Example: `  unwaive soak status
+  unwaive soak status gemma4 --platform B200
+  unwaive soak status --format prometheus > unwaive.prom`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			config, err := shared.settings(cmd)
+			if err != nil {
+				return err
+			}
+			if shared.json {
+				format = "json"
+			}
+			if !slices.Contains([]string{"text", "json", "prometheus"}, format) {
+				return fmt.Errorf("--format is text, json or prometheus, not %q; `unwaive report` shows streaks in the others", format)
+			}
+			source, selection, err := flags.open(cmd, config, args)
+			if err != nil {
+				return err
+			}
+			defer noteDamagedBuilds(cmd, source)
+			verbose = format == "text" && (verbose || len(args) > 0)
+			streaks, err := source.Streaks(selection, format != "json" && !verbose)
+			if err != nil {
+				return err
+			}
+			status, out := &soakreport.Status{Cases: streaks, Damage: source.Ledger.DamagedBuilds()}, cmd.OutOrStdout()
+			switch format {
+			case "prometheus":
+				return soakreport.Prometheus(out, status)
+			case "json":
+				err = printJSON(out, status)
+			default:
+				err = soakreport.Text(out, terminal.Detect(out), status, verbose)
+			}
+			if err == nil && !status.Healthy() {
+				return errNegative
+			}
+			return err
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().StringVar(&format, "format", "text", "text, json or prometheus")
+	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "list each case's builds")
+	return cmd
+}

@@ -1,0 +1,168 @@
+package postmerge
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/unwaive/unwaive/harness/junit"
+)
+
+// artifact is a file that holds test results.
+type artifact struct {
+	junit.Report
+	path, digest string
+	modified     time.Time
+	// unfinished marks the list of tests that began and never ended.
+	unfinished bool
+	// incomplete says why results may be missing.
+	incomplete string
+}
+
+var (
+	resultFile = regexp.MustCompile(`(?i)\.xml(?:\.intermediate)?$|^` + regexp.QuoteMeta(junit.UnfinishedFile) + `$`)
+	// companion matches the files in which upstream's CI keeps what its final
+	// results.xml leaves out: timeouts, first attempts, and the tests inside a wrapper.
+	companion = regexp.MustCompile(`^(?:` + regexp.QuoteMeta(junit.UnfinishedFile) +
+		`|results-timeout\.xml|rerun_results\.xml|failed_results.*\.xml|.*\.xml\.intermediate)$|` + innerReport.String())
+	innerReport = regexp.MustCompile(`(?:results-sub|sub-results)-unittests-.*\.xml(?:\.intermediate)?$`)
+	archive     = regexp.MustCompile(`(?i)\.(?:tar|tgz|zip|tar\.\w+|xml\.gz)$`)
+)
+
+// finder gathers a build's artifacts, each once.
+type finder struct {
+	artifacts []*artifact
+	// folders are those that were named, and may hold logs.
+	folders []string
+	seen    map[string]bool
+	// warnings leave the recording whole; failures do not.
+	warnings []string
+	failures []error
+}
+
+func findArtifacts(paths []string, logs string) *finder {
+	f := &finder{seen: map[string]bool{}}
+	var beside []string
+	for _, path := range expand(paths) {
+		switch info, err := os.Stat(path); {
+		case errors.Is(err, fs.ErrNotExist):
+			// pytest writes no file when it is killed in its first test.
+			f.warnings = append(f.warnings, path+" does not exist")
+			beside = append(beside, filepath.Dir(path))
+		case err == nil && info.IsDir():
+			f.folders = append(f.folders, path)
+			f.search(path, resultFile, true)
+		default:
+			f.read(path, true)
+			beside = append(beside, filepath.Dir(path))
+		}
+	}
+	searched := map[string]bool{}
+	for _, dir := range beside {
+		if !searched[dir] {
+			searched[dir] = true
+			f.search(dir, companion, false)
+		}
+	}
+	if logs != "" {
+		if _, err := os.Stat(logs); err != nil {
+			f.warnings = append(f.warnings, fmt.Sprintf("no logs were read: %v", err))
+		}
+		f.search(logs, companion, true)
+	}
+	return f
+}
+
+// expand resolves the globs that no shell did.
+func expand(paths []string) []string {
+	var expanded []string
+	for _, path := range paths {
+		matches, _ := filepath.Glob(path)
+		if _, err := os.Lstat(path); err == nil || len(matches) == 0 {
+			matches = []string{path}
+		}
+		expanded = append(expanded, matches...)
+	}
+	return expanded
+}
+
+// search follows no link below dir, which could lead to an earlier build's results.
+func (f *finder) search(dir string, wanted *regexp.Regexp, deep bool) {
+	root := dir + string(filepath.Separator)
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+		case err != nil:
+			f.failures = append(f.failures, err)
+		case entry.IsDir() && path != root && (!deep || hidden(entry)):
+			return fs.SkipDir
+		case entry.Type().IsRegular() && wanted.MatchString(entry.Name()):
+			f.read(path, false)
+		case wanted == resultFile && archive.MatchString(entry.Name()):
+			f.warnings = append(f.warnings, path+" was not read; unpack it if it holds results")
+		}
+		return nil
+	})
+}
+
+// hidden spares .git, and a ledger with the JUnit files of its own runs.
+func hidden(entry fs.DirEntry) bool { return strings.HasPrefix(entry.Name(), ".") }
+
+// read passes over other XML, unless the file was named.
+func (f *finder) read(path string, named bool) {
+	absolute, err := filepath.Abs(path)
+	if err != nil || f.seen[absolute] {
+		return
+	}
+	f.seen[absolute] = true
+	found, err := readArtifact(path)
+	switch {
+	case errors.Is(err, junit.ErrNotJUnit) && !named:
+	case err != nil:
+		f.failures = append(f.failures, err)
+	default:
+		if found.path = absolute; found.incomplete != "" {
+			f.warnings = append(f.warnings, found.incomplete)
+			found.incomplete = strings.Replace(found.incomplete, path, filepath.Base(path), 1)
+		}
+		f.artifacts = append(f.artifacts, found)
+	}
+}
+
+func readArtifact(path string) (*artifact, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	found := &artifact{unfinished: filepath.Base(path) == junit.UnfinishedFile, modified: time.Now()}
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		found.modified = info.ModTime()
+	}
+	hash := sha256.New()
+	if found.unfinished {
+		found.Tests, err = junit.ReadUnfinishedFile(path)
+	} else {
+		found.Report, err = junit.Read(path, io.TeeReader(file, hash))
+	}
+	if errors.Is(err, junit.ErrNotJUnit) {
+		return nil, err
+	}
+	if err != nil {
+		found.incomplete = err.Error()
+	}
+	if _, err := io.Copy(hash, file); err != nil {
+		return nil, err
+	}
+	found.digest = hex.EncodeToString(hash.Sum(nil))
+	return found, nil
+}

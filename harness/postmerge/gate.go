@@ -1,0 +1,45 @@
+package postmerge
+
+import (
+	"context"
+	"maps"
+
+	"github.com/unwaive/unwaive/baseline"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/soak"
+)
+
+// gate holds the builds' benchmarks against their baselines, which post-merge
+// CI does not, and says by run id why a pass is too slow. With lookUp it first
+// fetches each baseline anew.
+func gate(ctx context.Context, planner *planner, builds []record.Build, lookUp bool) (map[string]string, error) {
+	source := planner.source
+	benchmarks := map[record.Case]bool{}
+	for i := range builds {
+		for _, result := range builds[i].Results {
+			if result.Outcome == record.Pass && result.Plan != nil && !result.Unaccounted {
+				c, _ := planner.known(record.Case{ID: result.Case, Platform: builds[i].Platform})
+				benchmarks[c] = true
+			}
+		}
+	}
+	slow := map[string]string{}
+	if len(benchmarks) == 0 {
+		return slow, nil
+	}
+	store, err := baseline.Open(source.Config.Baseline)
+	if err != nil {
+		return slow, err
+	}
+	for c := range benchmarks {
+		evidence, err := source.Load(c)
+		if err == nil && lookUp {
+			err = source.RegateSoak(ctx, store, evidence)
+		}
+		if err != nil {
+			return slow, err
+		}
+		maps.Copy(slow, soak.TooSlow(evidence))
+	}
+	return slow, nil
+}

@@ -1,0 +1,30 @@
+// Package soakreport renders streaks, for people and for Prometheus.
+package soakreport
+
+import (
+	"slices"
+
+	"github.com/unwaive/unwaive/harness/record"
+)
+
+// Status is what `soak status` shows, and its JSON form.
+type Status struct {
+	Cases []record.CaseStreak `json:"cases"`
+	// Damage names every build that is missing or unreadable, whether or not a streak depends on it.
+	Damage []record.Damage `json:"damaged_builds,omitempty"`
+}
+
+// states go from what calls for the least attention to what calls for the
+// most, so that a terminal ends on the latter.
+var states = []record.StreakState{
+	record.StreakReady, record.StreakSoaking, record.StreakStopped, record.StreakBroken, record.StreakFailing, record.StreakDamaged,
+}
+
+func healthy(state record.StreakState) bool {
+	return state == record.StreakReady || state == record.StreakSoaking
+}
+
+// Healthy reports whether every case is ready or on its way, and nothing is damaged.
+func (s *Status) Healthy() bool {
+	return len(s.Damage) == 0 && !slices.ContainsFunc(s.Cases, func(c record.CaseStreak) bool { return !healthy(c.State) })
+}

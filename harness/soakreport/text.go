@@ -1,0 +1,128 @@
+package soakreport
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/unwaive/unwaive/harness/gitrepo"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/terminal"
+)
+
+const minuteUTC = "2006-01-02 15:04Z"
+
+// glyphs need no colour and no font.
+var glyphs = map[record.Mark]string{record.MarkPass: "+", record.MarkFail: "X", record.MarkVoid: "-", record.MarkUnaccounted: "?"}
+
+// Text writes the streaks for a terminal or a CI log. With verbose, it lists each build.
+func Text(out io.Writer, style terminal.Style, status *Status, verbose bool) error {
+	page := &textPage{Writer: bufio.NewWriter(out), style: style}
+	var counts []string
+	for _, state := range states {
+		count := 0
+		for i := range status.Cases {
+			if status.Cases[i].State == state {
+				count++
+				page.writeCase(&status.Cases[i], verbose)
+			}
+		}
+		if count > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", count, state))
+		}
+	}
+	if len(counts) == 0 {
+		page.print(style.Hanging("", "no case has a soak run yet; `unwaive soak record` adds a post-merge build"))
+	} else {
+		page.print(style.Hanging("", strings.Join(counts, ", ")+" (builds: + pass, X fail, - void, ? unaccounted)"))
+	}
+	return page.Flush()
+}
+
+type textPage struct {
+	*bufio.Writer
+	style terminal.Style
+}
+
+// print leaves errors to Flush.
+func (p *textPage) print(text string) { _, _ = p.WriteString(text) }
+
+func (p *textPage) field(label, words string) {
+	if words != "" {
+		p.print(p.style.Hanging("  "+p.style.Paint(terminal.Quiet, fmt.Sprintf("%-8s", label)), terminal.Plain(words)))
+	}
+}
+
+func (p *textPage) writeCase(c *record.CaseStreak, verbose bool) {
+	tone := terminal.Bad
+	if c.Ready {
+		tone = terminal.Good
+	} else if healthy(c.State) {
+		tone = terminal.Caution
+	}
+	p.print(p.style.Paint(tone, string(c.State)) + "  " + terminal.Plain(c.Platform) + "  " + p.style.Paint(terminal.Strong, terminal.Plain(c.ID)) + "\n")
+	p.field("streak", c.Span())
+	if !verbose {
+		var strip strings.Builder
+		for _, build := range c.Builds {
+			strip.WriteString(glyphs[build.Mark])
+		}
+		p.field("builds", strip.String())
+	}
+	p.field("bound", Bound(&c.Streak))
+	if c.Break != nil {
+		p.field("broke", DescribeBreak(c.Break))
+	}
+	p.field("gate", Gate(&c.Streak))
+	p.field("gaps", Gaps(c.Gaps))
+	for _, damage := range c.Damage {
+		p.field("damaged", damage.File+": "+damage.Problem)
+	}
+	for _, warning := range c.Warnings {
+		p.field("warning", warning)
+	}
+	if len(c.Unverified) > 0 {
+		p.field("differs", "from CI: "+strings.Join(c.Unverified, "; "))
+	}
+	p.field("needs", strings.Join(c.Missing, ", "))
+	p.field("next", next(&c.Streak))
+	if verbose {
+		p.writeBuilds(c.Builds)
+	}
+	p.print("\n")
+}
+
+func next(streak *record.Streak) string {
+	switch {
+	case streak.State == record.StreakFailing:
+		return "mend it, or waive it again with `unwaive soak promote`"
+	case streak.State == record.StreakStopped:
+		return "check that a post-merge stage still runs it, and that its builds are recorded"
+	case len(streak.Damage) > 0 && streak.Damage[0].RunID != "":
+		return "restore the file, or give its result up with `unwaive void --run " + streak.Damage[0].RunID + " --reason TEXT`"
+	case len(streak.Damage) > 0:
+		return "restore the file from a copy of the ledger, or delete it and repeat the command that wrote it"
+	default:
+		return ""
+	}
+}
+
+func (p *textPage) writeBuilds(builds []record.SoakBuild) {
+	var rows [][]string
+	for _, build := range builds {
+		row := []string{
+			build.Time.UTC().Format(minuteUTC), string(build.Mark), build.RunID, gitrepo.Short(build.Commit), build.Node, build.URL, build.Signature,
+		}
+		for i := range row[:len(row)-1] {
+			row[i] = cmp.Or(terminal.Plain(row[i]), "-")
+		}
+		row[len(row)-1] = terminal.Plain(build.Signature)
+		rows = append(rows, row)
+	}
+	p.print("\n")
+	for line := range strings.Lines(p.style.Table([]string{"TIME", "RESULT", "RUN", "COMMIT", "NODE", "BUILD", "WHY"}, rows)) {
+		p.print("  " + line)
+	}
+}
