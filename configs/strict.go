@@ -69,7 +69,8 @@ func (d strictDecoder) decode(node *yaml.Node, value reflect.Value, name string)
 
 func (d strictDecoder) validate(node *yaml.Node, value reflect.Value, name string) error {
 	section, ok := value.Addr().Interface().(validator)
-	if !ok {
+	// Parsing the hundreds of built-in patterns would slow every command; the scanner checks them.
+	if _, isPattern := section.(*Pattern); !ok || isPattern && d.dir == "" {
 		return nil
 	}
 	err := section.validate()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/unwaive/unwaive/harness/logscan"
 	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/redact"
 	"github.com/unwaive/unwaive/harness/terminal"
 )
 
@@ -68,9 +69,10 @@ func runInspect(cmd *cobra.Command, shared *sharedFlags, names []string) error {
 	if len(logs) == 0 {
 		return trouble
 	}
-	result := inspection{Overall: explain(logscan.Combine(logs))}
+	masker := redact.ForConfig(config)
+	result := inspection{Overall: explain(masked(logscan.Combine(logs), masker))}
 	for _, log := range logs {
-		report := log.Report()
+		report := masked(log.Report(), masker)
 		file := inspectedFile{
 			File: log.Name, explanation: explain(report), Benchmarks: append([]record.Benchmark{}, report.Benchmarks...),
 			NotRun: report.NotRun, WorkloadChanged: report.WorkloadChanged,
@@ -113,6 +115,26 @@ func readLogs(scanner *logscan.Scanner, names []string, stdin io.Reader) (logs [
 	return logs, trouble
 }
 
+// masked hides the secrets in the lines that a report quotes.
+func masked(report record.LogReport, masker *redact.Masker) record.LogReport {
+	for _, notice := range []*record.Evidence{report.NotRun, report.WorkloadChanged} {
+		if notice != nil {
+			notice.Text = masker.Text(notice.Text)
+		}
+	}
+	if cause := report.Cause; cause != nil {
+		quoted := slices.Clone(cause.Evidence)
+		for i := range cause.Evidence {
+			cause.Evidence[i].Text = masker.Text(quoted[i].Text)
+		}
+		// In the signature a secret's digits are masked already, so the rest would go unrecognised.
+		if !slices.Equal(quoted, cause.Evidence) {
+			cause.Signature = logscan.Signature(cause.Evidence[0].Text)
+		}
+	}
+	return report
+}
+
 func explain(report record.LogReport) explanation {
 	result := explanation{Cause: noCause, Evidence: []record.Evidence{}, Fatal: report.Fatal != nil, Phase: report.Phase}
 	if cause := report.Cause; cause != nil {
@@ -124,18 +146,14 @@ func explain(report record.LogReport) explanation {
 func (result inspection) print(out io.Writer) {
 	style := terminal.Detect(out)
 	for _, file := range result.Files {
-		file.print(out, style, file.File)
+		file.printCause(out, style)
 		for _, block := range file.Benchmarks {
 			fmt.Fprint(out, style.Hanging(fmt.Sprintf("  result at line %d: ", block.Line), describeBlock(block)))
 		}
 		printQuoted(out, style, "no test ran, ", file.NotRun)
 		printQuoted(out, style, "not CI's workload, ", file.WorkloadChanged)
-		if file.Error != "" {
-			fmt.Fprintln(out, style.Paint(terminal.Caution, "  not read to its end"))
-		}
 	}
-	failing := slices.DeleteFunc(slices.Clone(result.Files), func(file inspectedFile) bool { return file.Cause == noCause })
-	if len(result.Files) > 1 && len(failing) > 0 {
+	if len(result.Files) > 1 && result.Overall.Cause != noCause {
 		fmt.Fprintln(out)
 		first := result.Overall.Evidence[0]
 		fmt.Fprintf(out, "Root cause, if these logs are of one run: %s, at %s:%d\n",
@@ -143,10 +161,14 @@ func (result inspection) print(out io.Writer) {
 	}
 }
 
-func (e explanation) print(out io.Writer, style terminal.Style, name string) {
-	name = style.Paint(terminal.Strong, terminal.Plain(name))
+func (file inspectedFile) printCause(out io.Writer, style terminal.Style) {
+	name, e := style.Paint(terminal.Strong, terminal.Plain(file.File)), file.explanation
 	if e.Cause == noCause {
-		fmt.Fprintf(out, "%s: %s\n", name, style.Paint(terminal.Good, "no failure found"))
+		answer := style.Paint(terminal.Good, "no failure found")
+		if file.Error != "" {
+			answer = style.Paint(terminal.Caution, "could not be read to its end")
+		}
+		fmt.Fprintf(out, "%s: %s\n", name, answer)
 		return
 	}
 	during := ""

@@ -29,7 +29,7 @@ logs:
       match:
         - 'watchdog (?:timeout|timed out|expired|fired|triggered)(?:$|[!.,(]| \(| after| on| in |: [a-z])'
         - 'NCCL (?:operations?|collective|communicator|watchdog)\w* .{0,30}(?:timed out|timeout(?:$|[!.,]| after| detected))'
-        - 'NCCL timeout(?:$|[!.,]| in | on | after| detected)'
+        - 'NCCL timeout\b(?:[!.,]| in | on | after| detected| *$)'
         - 'collective (?:operation )?(?:timed out|timeout (?:from|on|detected))'
         - 'timed out waiting \d+ ?ms for (?:send|recv) operation'
         - 'failed to pass monitoredBarrier'
@@ -89,7 +89,8 @@ logs:
       cautious: true
       explains: [sigkill, sigkill-reported]
       match:
-        - '(?-i)(?:\bState[=:] ?|[ |])(?:TIMEOUT|DEADLINE)(?:[ |,]+(?:\(?[Ee]xit|\d+:\d|Reason))'
+        - '(?-i)State(?:=|: )(?:TIMEOUT|DEADLINE)\b'
+        - '(?-i)(?:\|TIMEOUT\|| TIMEOUT  +)\d+:\d'
         - 'TimeoutExpired'
         - '(?:test|job|step|stage|command|action|benchmark|process|build|run)\b.{0,200} timed out after \d'
         - '(?:exceeded|reached|hit) (?:the |its )?(?:\w+ )?(?:wall.?(?:clock|time) |time )limit'
@@ -122,7 +123,7 @@ logs:
         - 'client socket has timed out after'
         - 'store->get\(.*timeout'
         - 'wait timeout after \d+ms'
-        - '(?:server|engine|model|endpoint|service)\w* .{0,60}(?:start|load|read)\w* .{0,20}timed? ?out(?:$|[!.]| after)'
+        - '(?:server|engine|model|endpoint|service)\w* .{0,60}(?:start|load|read)\w* .{0,20}(?:timed out|timeout after)'
         - 'gave up waiting (?:for|on|after)'
 
     # A client that gave up may only have lost its server.

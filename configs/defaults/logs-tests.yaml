@@ -1,6 +1,15 @@
 # Rules for failed checks, and for errors that no more specific rule takes.
 logs:
   rules:
+    # Whatever the compared texts say, it is the comparison that failed.
+    text-comparison:
+      cause: test-failure
+      weight: failure
+      order: 5
+      match:
+        - '^E +(?:AssertionError: )?assert .*["'']'
+        - 'FAILED \S+::.* - (?:AssertionError: )?assert .*["'']'
+
     wrong-result:
       cause: test-failure
       order: 48

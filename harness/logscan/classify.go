@@ -50,3 +50,25 @@ func isRoutine(l *line) bool {
 	return l.level == warning || bytes.HasPrefix(l.message, []byte("NCCL INFO")) ||
 		l.level == informative && !bytes.HasSuffix(firstWord(l.message), []byte("Error:"))
 }
+
+// sourceIndent is how far Python and pytest indent the code that they quote.
+const sourceIndent = 4
+
+var tracebackFrame = lazyRegexp(`^File "[^"]*", line \d+, in \S+$`)
+
+// isInListing reports that an indented line is quoted code: it stands under a
+// traceback's frame, or in the function that pytest lists down to its > mark.
+func (e *event) isInListing() bool {
+	for _, l := range e.preceding(1) {
+		// A traceback that is itself indented ends in its exception.
+		if tracebackFrame().Match(l.message) && !exceptionLine().Match(newLine(e.text).message) {
+			return true
+		}
+	}
+	for _, l := range e.following(200) {
+		if l.indent < sourceIndent {
+			return bytes.HasPrefix(l.message, []byte(">   "))
+		}
+	}
+	return false
+}

@@ -3,6 +3,7 @@ package logscan
 import (
 	"bytes"
 	"iter"
+	"slices"
 
 	"github.com/unwaive/unwaive/harness/record"
 )
@@ -56,9 +57,7 @@ func (e *event) following(count int) iter.Seq2[int, *line] {
 func (e *event) preceding(count int) iter.Seq2[int, *line] {
 	return func(yield func(int, *line) bool) {
 		pieces := bytes.Split(e.before, []byte{'\n'})
-		for i, j := 0, len(pieces)-1; i < j; i, j = i+1, j-1 {
-			pieces[i], pieces[j] = pieces[j], pieces[i]
-		}
+		slices.Reverse(pieces)
 		e.neighbours(pieces, count, -1, yield)
 	}
 }

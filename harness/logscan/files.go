@@ -84,7 +84,7 @@ var jsonStart = lazyRegexp(`^\s*(?:\[\s*)?\{\s*"`)
 
 // looksLikeLog rules out binaries, scripts, XML and JSON by their first bytes.
 func looksLikeLog(head []byte) bool {
-	return !bytes.ContainsRune(head, 0) && !hasAnyPrefix(head, "#!", "<?xml", "<!DOCTYPE", "<testsuite") &&
+	return !bytes.ContainsRune(head, 0) && !hasAnyPrefix(head, "#!", "<?xml", "<!DOCTYPE", "<testsuite") && !hasAnyPrefix(head, packedFormats...) &&
 		(!hasAnyPrefix(bytes.TrimSpace(head), "{", "[{", "[\n", "[\r") || !jsonStart().Match(head))
 }
 

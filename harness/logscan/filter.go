@@ -12,11 +12,19 @@ const (
 	// with at most one of its bytes left open.
 	minLiteral = gramBytes + 1
 	// maxLiteral is as much of a literal as is looked for.
-	maxLiteral = 64
-	slotBits   = 16
-	slots      = 1 << slotBits
+	maxLiteral    = 64
+	slotBits      = 18
+	slots         = 1 << slotBits
+	slotsPerChain = 8
 	// foldBits make a gram the same in either letter case.
 	foldBits = 0x20202020
+)
+
+// What weighs in the choice of a gram, where an entry in the filter costs 1.
+const (
+	sightingCost     = 64
+	wholeLiteralCost = 32
+	openForms        = 128
 )
 
 func slotOf(gram uint32) uint32 {
@@ -27,8 +35,8 @@ func slotOf(gram uint32) uint32 {
 // reading most bytes twice. For each literal it knows one gram per alignment.
 type filter struct {
 	occupied [slots]uint8
-	// first and entry.next chain a slot's entries; they count from 1.
-	first   [slots]int32
+	// first and entry.next link the entries of neighbouring slots; they count from 1.
+	first   [slots / slotsPerChain]int32
 	entries []entry
 	// unfiltered are the patterns with no literal long enough; any line may match them.
 	unfiltered []int
@@ -71,8 +79,8 @@ func newFilter(list patterns, counts *gramCounts) *filter {
 				offset, _ := rarestGram(literal, alignment, counts)
 				eachGram(literal, offset, func(gram uint32) {
 					slot := slotOf(gram)
-					f.entries = append(f.entries, entry{gram | foldBits, f.first[slot], int32(index), int32(offset), literal})
-					f.occupied[slot], f.first[slot] = 1, int32(len(f.entries))
+					f.entries = append(f.entries, entry{gram | foldBits, f.first[slot/slotsPerChain], int32(index), int32(offset), literal})
+					f.occupied[slot], f.first[slot/slotsPerChain] = 1, int32(len(f.entries))
 				})
 			}
 		}
@@ -92,10 +100,16 @@ func rarestClue(clues []clue, counts *gramCounts) clue {
 		}
 		total := 0
 		for _, literal := range c {
+			if total >= least {
+				break
+			}
+			smallest := math.MaxInt
 			for alignment := range gramBytes {
 				_, cost := rarestGram(literal, alignment, counts)
-				total += cost
+				total, smallest = total+cost, min(smallest, cost)
 			}
+			// A literal none of whose grams is rare is probably there itself.
+			total += wholeLiteralCost * smallest
 		}
 		if total < least {
 			rarest, least = c, total
@@ -106,19 +120,28 @@ func rarestClue(clues []clue, counts *gramCounts) clue {
 
 // rarestGram picks an offset in literal that equals alignment modulo gramBytes.
 func rarestGram(literal string, alignment int, counts *gramCounts) (offset, cost int) {
-	if alignment == gramBytes-1 && len(literal) < 2*gramBytes-1 {
-		alignment = -1
-	}
-	if counts == nil {
-		return alignment, 0
-	}
 	cost = math.MaxInt
-	for at := alignment; at == alignment || at+gramBytes <= len(literal); at += gramBytes {
+	consider := func(at int) {
 		seen := 0
-		eachGram(literal, at, func(gram uint32) { seen += 1 + int(counts[slotOf(gram)]) })
+		eachGram(literal, at, func(gram uint32) {
+			if seen++; counts != nil {
+				seen += sightingCost * int(counts[slotOf(gram)])
+			}
+		})
 		if seen < cost {
 			offset, cost = at, seen
 		}
+	}
+	at := alignment
+	for ; at+gramBytes <= len(literal) && cost > 1; at += gramBytes {
+		consider(at)
+	}
+	// A gram with an open byte takes many entries, but may be the only one, or far rarer.
+	if cost > openForms && at+gramBytes-1 == len(literal) {
+		consider(at)
+	}
+	if cost > openForms && alignment == gramBytes-1 {
+		consider(-1)
 	}
 	return offset, cost
 }
@@ -150,7 +173,7 @@ func eachGram(literal string, offset int, yield func(gram uint32)) {
 func (f *filter) skip(text []byte, at int) int {
 	occupied := &f.occupied
 	for ; at+32 <= len(text); at += 32 {
-		chunk := (*[32]byte)(text[at:])
+		chunk := (*[32]byte)(text[at : at+32])
 		if occupied[slotOf(binary.LittleEndian.Uint32(chunk[0:]))]|
 			occupied[slotOf(binary.LittleEndian.Uint32(chunk[4:]))]|
 			occupied[slotOf(binary.LittleEndian.Uint32(chunk[8:]))]|
@@ -177,7 +200,7 @@ func (f *filter) search(text []byte, from, to int, wanted []bool, found func(pat
 	for at := f.skip(probed, from); at+gramBytes <= len(probed); at = f.skip(probed, at+gramBytes) {
 		stops++
 		gram := binary.LittleEndian.Uint32(text[at:]) | foldBits
-		for next := f.first[slotOf(gram)]; next != 0; {
+		for next := f.first[slotOf(gram)/slotsPerChain]; next != 0; {
 			e := &f.entries[next-1]
 			next = e.next
 			start := at - int(e.offset)

@@ -119,9 +119,8 @@ func (f *Follower) read(t *tail, limit int64) {
 	t.size = start + int64(len(text))
 	// Half a heartbeat looks like news, so a line waits for its end, unless it
 	// is one that grows in place or has no end in sight.
-	whole := bytes.LastIndexAny(text, "\r\n") + 1
+	whole := afterLastSeparator(text)
 	if unfinished := text[whole:]; len(unfinished) >= minTailBytes || growingLine().Match(unfinished) {
-		text = text[:len(text):len(text)]
 		if t.offset = start + int64(whole); len(unfinished) >= minTailBytes {
 			t.offset = t.size
 		}
@@ -170,7 +169,7 @@ var barCount = lazyRegexp(`^.*\| *[\d.]+\w?/[\d.]+\w? \[`)
 // judge goes back from the newest line until one shows progress.
 func (f *Follower) judge(t *tail, text []byte) {
 	for judged := 0; len(text) > 0 && judged < maxJudgedLines; {
-		start := bytes.LastIndexAny(text, "\r\n") + 1
+		start := afterLastSeparator(text)
 		f.line.set(text[start:min(len(text), start+reachBytes)])
 		text = text[:max(0, start-1)]
 		if len(f.line.text) == 0 {

@@ -31,7 +31,7 @@ func (h *history) wants(r *rule) bool {
 	}
 	root := rootInLog(h.events)
 	return root == nil || root.rule.revocable && !root.fatal || root.rule.Cause == record.Infra && root.rule.Cautious ||
-		 displaces(&event{claim: claim{rule: r}}, root)
+		displaces(&event{claim: claim{rule: r}}, root)
 }
 
 func (h *history) add(e *event) {

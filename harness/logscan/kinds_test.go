@@ -79,7 +79,7 @@ func TestWhatLaunchersAddChangesNothing(t *testing.T) {
 		"colour": func(line string) string {
 			return "\x1b[1;31m" + strings.Replace(line, " ", "\x1b[0m \x1b[35m", 3) + "\x1b(B\x1b[m"
 		},
-		"progress bar": func(line string) string { return " 12%|\xe2\x96\xff  | 3/25 [00:01<00:09]\r" + line },
+		"progress bar": func(line string) string { return " 12%|\xe2\x96\xff  | 3/25 [00:01<00:09]\r" + line + " " },
 	}
 	for name, dress := range dressings {
 		t.Run(name, func(t *testing.T) {

@@ -26,6 +26,8 @@ type line struct {
 	// speaker is the rank or container that a launcher named, if any.
 	speaker []byte
 	level   level
+	// indent is how many blanks stood directly before message.
+	indent int
 }
 
 func newLine(text []byte) *line {
@@ -35,8 +37,19 @@ func newLine(text []byte) *line {
 }
 
 func (l *line) set(text []byte) {
-	l.text = bytes.Trim(text, " \t\x00")
+	l.setText(text)
+	l.parsePrefixes()
+}
+
+// setText is enough for pattern.plausible, which most lines do not get past.
+func (l *line) setText(text []byte) {
+	l.text = bytes.TrimLeft(text, " \t\x00")
+	l.indent = len(text) - len(l.text)
+	l.text = bytes.TrimRight(l.text, " \t\x00")
 	l.lowered = append(appendLower(append(l.lowered[:0], '\n'), l.text), padding...)
+}
+
+func (l *line) parsePrefixes() {
 	l.message, l.speaker, l.level = l.text, nil, unmarked
 	const maxPrefixes = 24
 	for i := range maxPrefixes {
@@ -44,7 +57,9 @@ func (l *line) set(text []byte) {
 		if length == 0 {
 			return
 		}
-		l.message = bytes.TrimLeft(l.message[length:], " \t")
+		rest := l.message[length:]
+		l.message = bytes.TrimLeft(rest, " \t")
+		l.indent = len(rest) - len(l.message)
 	}
 }
 

@@ -1,6 +1,7 @@
 package logscan
 
 import (
+	"encoding/binary"
 	"regexp/syntax"
 	"slices"
 	"unicode"
@@ -155,8 +156,17 @@ func lower(c byte) byte {
 func appendLower(lowered, text []byte) []byte {
 	start := len(lowered)
 	lowered = append(lowered, text...)
-	for i, c := range lowered[start:] {
-		lowered[start+i] = lower(c)
+	rest := lowered[start:]
+	for ; len(rest) >= 8; rest = rest[8:] {
+		// Eight bytes at once: each sum sets a byte's top bit if the byte is past a bound.
+		const ones = 0x0101010101010101
+		word := binary.LittleEndian.Uint64(rest)
+		low := word & (0x7f * ones)
+		capitals := (low + (0x80-'A')*ones) &^ (low + (0x7f-'Z')*ones) &^ word & (0x80 * ones)
+		binary.LittleEndian.PutUint64(rest, word|capitals>>2)
+	}
+	for i, c := range rest {
+		rest[i] = lower(c)
 	}
 	return lowered
 }

@@ -70,8 +70,10 @@ func (p *pass) visit() {
 		}
 		switch m.role {
 		case failureRole:
-			p.noteFailure()
-			done = m.role
+			if (!m.rule.Cautious || !isRoutine(&p.line)) && candidate.compiled().Match(candidate.subject(&p.line)) {
+				p.noteFailure()
+				done = m.role
+			}
 		case labelRole:
 			p.blocks.readLabel(&p.line, p.lineNumber())
 			done = m.role
@@ -122,7 +124,7 @@ func (p *pass) notice() *record.Evidence {
 
 func (p *pass) noteFailure() {
 	claim, ok := p.scanner.classify(&p.line, p.candidates)
-	if !ok || !p.history.wants(claim.rule) && !(claim.fatal && p.history.fatal == nil) {
+	if !ok || !p.history.wants(claim.rule) && (!claim.fatal || p.history.fatal != nil) {
 		return
 	}
 	text := p.window.text
@@ -131,6 +133,9 @@ func (p *pass) noteFailure() {
 		line: p.lineNumber(), text: bytes.Clone(p.line.text),
 		before: bytes.Clone(text[max(0, p.start-contextBefore):p.start]),
 		after:  bytes.Clone(text[p.end:min(len(text), p.end+contextAfter)]),
+	}
+	if p.line.indent >= sourceIndent && e.isInListing() {
+		return
 	}
 	if claim.rule.Vague {
 		p.scanner.findReason(e)

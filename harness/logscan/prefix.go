@@ -29,7 +29,7 @@ func (l *line) prefixLength(follows bool) int {
 		return levelLength(word, name)
 	case isLabel(word):
 		l.noteSpeaker(name)
-	case !follows && bytes.HasPrefix(bytes.TrimLeft(rest, " "), []byte("| ")):
+	case !follows && !bytes.ContainsRune(word, '|') && string(firstWord(bytes.TrimLeft(rest, " "))) == "|":
 		l.noteSpeaker(word)
 	case consistsOf(word, digits+"-/:.,+TZ") && isDigit(word[0]) && bytes.ContainsAny(word, "-/:"):
 	case isProcessTag(word), isSourcePosition(word):

@@ -2,6 +2,7 @@ package logscan
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -79,7 +80,7 @@ func (r *blockReader) start(l *line, number, headingBytes int) {
 
 func (r *blockReader) open(l *line, number int) *block {
 	if last := len(r.blocks) - 1; last >= 0 && r.blocks[last].isStray() {
-		r.numPrompts, r.blocks = firstOf(r.numPrompts, r.blocks[last].NumPrompts), r.blocks[:last]
+		r.numPrompts, r.blocks = cmp.Or(r.numPrompts, r.blocks[last].NumPrompts), r.blocks[:last]
 	}
 	if r.overflowed = len(r.blocks) == maxBlocks; r.overflowed {
 		return nil
@@ -87,13 +88,6 @@ func (r *blockReader) open(l *line, number int) *block {
 	b := &block{speaker: string(l.speaker), lastLine: number, lines: make(map[string]record.Evidence)}
 	b.File, b.Line, b.NumPrompts = r.file, number, r.numPrompts
 	r.blocks, r.numPrompts = append(r.blocks, b), nil
-	return b
-}
-
-func firstOf(a, b *int) *int {
-	if a != nil {
-		return a
-	}
 	return b
 }
 

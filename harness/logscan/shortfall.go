@@ -24,7 +24,7 @@ func (b *block) shortfall() *event {
 		field, fault = outputThroughputField, "cannot account for "+strings.Join(b.Unreadable, ", ")
 	case b.OutputThroughput != nil && *b.OutputThroughput <= 0:
 		field, fault = outputThroughputField, "throughput is zero"
-	case b.ended && b.OutputThroughput == nil && b.TotalThroughput == nil && len(b.Metrics) == 0:
+	case b.ended && b.OutputThroughput == nil && b.TotalThroughput == nil:
 		field, fault = successfulField, "throughput is missing"
 	default:
 		return nil

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+
+	"github.com/unwaive/unwaive/harness/terminal"
 )
 
 const maxSignatureRunes = 200
@@ -32,8 +34,10 @@ var masks = sync.OnceValue(func() []mask {
 		{`(^|[\s'"(<=\[,:])(?:~|\.\.?)?/[^\s'"(),:<>\]]+(?::\d+)?`, "$1<path>"},
 		{`\b[\w.-]+(?:/[\w.+-]+)+\.[A-Za-z]\w*(?::\d+)?`, "<path>"},
 		{`\b0[xX][0-9a-fA-F]+\b|\(nil\)`, "<addr>"},
-		{`\b\d{1,3}(?:\.\d{1,3}){3}\b`, "<host>"},
-		{`(?i)\b\d[\d,]*(?:\.\d+)? ?(?:[KMGT]i?B|bytes?|[KMGTB])\b`, "<size>"},
+		{`^slurmstepd-\S+:`, "slurmstepd:"},
+		{`\b\d{1,3}(?:\.\d{1,3}){3}\b|\b[\w-]*\d[\w-]*(?:\.[a-z][a-z\d-]*){2,}\b`, "<host>"},
+		{`\b[a-z]+-[0-9a-f]{10,}\b`, "<id>"},
+		{`\b\d[\d,]*(?:\.\d+)? ?(?:(?i:[KMGT]i?B|bytes?)|[KMGTB])\b`, "<size>"},
 		{`(?i)\b(tasks?|ranks?) \d+(?:[-,] ?\d+)*`, "$1 0"},
 		{`\b(task|rank|event|[wW]orker|error)s\b`, "$1"},
 		{`(?i)(\b|_)(rank|[tpde]p|gpu|ctx|gen|worker|mlx5)([_-]?)\d+\b`, "$1$2$3<n>"},
@@ -65,7 +69,7 @@ var (
 // Xid, errno or signal, stay.
 func Signature(text string) string {
 	plain, _ := stripEscapes([]byte(text[:min(len(text), 2*reachBytes)]))
-	l := newLine([]byte(strings.Join(strings.Fields(strings.ToValidUTF8(string(plain), "?")), " ")))
+	l := newLine([]byte(strings.Join(strings.Fields(terminal.Plain(string(plain))), " ")))
 	signature := string(l.message)
 	if signature == "" {
 		signature = string(l.text)

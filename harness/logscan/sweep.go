@@ -11,7 +11,7 @@ const (
 	// lines are taken in overlapping pieces, which keeps the work linear.
 	reachBytes = 4 << 10
 	// The filter is fitted to the log again when it stops more often than this in a block.
-	maxStopsPerBlock = blockBytes / 512
+	maxStopsPerBlock = blockBytes / 1024
 	tuningSample     = 128 << 10
 	maxTuningPause   = 256
 )
@@ -33,6 +33,9 @@ type sweep struct {
 	every      []bool
 	// The filter is next tuned no sooner than block tuneAt.
 	blocks, tuneAt int
+	// usualStops is how often the filter stopped in the block after it was last tuned.
+	usualStops int
+	justTuned  bool
 }
 
 func newSweep(list patterns, shared *filter) *sweep {
@@ -54,6 +57,7 @@ func (s *sweep) run(source io.Reader, visit func()) error {
 				break
 			}
 			if s.readLine(at) {
+				s.line.parsePrefixes()
 				visit()
 			}
 		}
@@ -80,10 +84,8 @@ func (s *sweep) nextStop() (at, stops int) {
 // and reports whether it may match a wanted pattern.
 func (s *sweep) readLine(at int) bool {
 	w := s.window
-	s.start = at
-	for floor := max(0, at-reachBytes); s.start > floor && !isSeparator(w.text[s.start-1]); {
-		s.start--
-	}
+	floor := max(0, at-reachBytes)
+	s.start = floor + afterLastSeparator(w.text[floor:at])
 	ahead := w.text[at:min(len(w.text), at+reachBytes)]
 	length := indexSeparator(ahead)
 	s.end = at + length
@@ -92,7 +94,7 @@ func (s *sweep) readLine(at int) bool {
 	}
 	w.from = max(at+length, w.from+1)
 
-	s.line.set(w.text[s.start:s.end])
+	s.line.setText(w.text[s.start:s.end])
 	s.candidates = append(s.candidates[:0], s.filter.unfiltered...)
 	s.filter.search(s.line.lowered, 0, len(s.line.lowered), s.every, func(index, _ int) bool {
 		if !slices.Contains(s.candidates, index) {
@@ -106,17 +108,26 @@ func (s *sweep) readLine(at int) bool {
 
 func (s *sweep) lineNumber() int { return s.window.lineNumber(s.start) }
 
-// tune fits the filter to the words of this log. The pauses between tries
-// grow, since a log that really is full of literals gains nothing.
+// tune fits the filter to the words of this log, and again when they change. The
+// pauses between tries grow, since a log that really is full of literals gains nothing.
 func (s *sweep) tune(stops int) {
 	s.blocks++
-	if w := s.window; stops > maxStopsPerBlock && s.blocks >= s.tuneAt && !w.ended {
+	if s.justTuned {
+		s.usualStops, s.justTuned = stops, false
+	}
+	if w := s.window; stops > max(maxStopsPerBlock, 2*s.usualStops) && s.blocks >= s.tuneAt && !w.ended {
 		s.filter = newFilter(s.patterns, countGrams(w.text[:min(len(w.text), tuningSample)]))
-		s.tuneAt = s.blocks + min(8*s.blocks, maxTuningPause)
+		s.tuneAt, s.justTuned = s.blocks+min(8*s.blocks, maxTuningPause), true
 	}
 }
 
-func isSeparator(c byte) bool { return c == '\n' || c == '\r' }
+func afterLastSeparator(text []byte) int {
+	start := len(text)
+	for start > 0 && text[start-1] != '\n' && text[start-1] != '\r' {
+		start--
+	}
+	return start
+}
 
 // indexSeparator returns len(text) when text has no separator.
 func indexSeparator(text []byte) int {

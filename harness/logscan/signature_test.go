@@ -1,0 +1,80 @@
+package logscan
+
+import (
+	"fmt"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func signatureOf(t rapid.TB, log string) string {
+	cause := builtIn().ScanText("log", log+"\n").Cause
+	if cause == nil {
+		t.Errorf("no cause in %q", log)
+		return ""
+	}
+	return cause.Signature
+}
+
+// faults are all different. Their verbs are a host, two numbers, an address, a size and a day.
+var faults = []string{
+	"[rank%[2]d]: torch.OutOfMemoryError: CUDA out of memory. Tried to allocate %[5]s. GPU %[2]d has a total capacity of 79.10 GiB",
+	"slurmstepd: error: Detected %[2]d oom_kill events in StepId=%[3]d.%[2]d.",
+	"srun: error: %[1]s: task %[2]d: Out Of Memory",
+	"slurmstepd: error: *** JOB %[3]d ON %[1]s CANCELLED AT 2026-03-%02[6]dT10:00:%02[6]d DUE TO TIME LIMIT ***",
+	"slurmstepd-%[1]s: error: *** JOB %[3]d ON %[1]s CANCELLED AT 2026-03-%02[6]dT10:00:00 DUE TO NODE FAILURE ***",
+	"[%[3]d.5] NVRM: Xid (PCI:0000:%02[6]d:00): 79, pid=%[3]d, name=python3",
+	"[%[3]d.5] NVRM: Xid (PCI:0000:%02[6]d:00): 48, pid=%[3]d, name=python3",
+	"%[1]s:%[3]d:%[3]d [%[2]d] shm.cc:%[2]d NCCL WARN failed to extend /dev/shm/nccl-%[3]x: No space left on device",
+	"E   tensorrt_llm._exceptions.HostOOMError: mmap failed with errno 12",
+	"RuntimeError: GEN_%[2]d server at http://%[1]s:%[3]d/health exited unexpectedly with code 1",
+	"RuntimeError: GEN_%[2]d server at http://%[1]s:%[3]d/health exited unexpectedly with code 139",
+	"mpirun noticed that process rank %[2]d with PID %[3]d on node %[1]s exited on signal 11 (Segmentation fault).",
+	"RuntimeError: request cmpl-%[4]x failed: CUDA error: an illegal memory access was encountered at %#[4]x (/b/%[3]d/k.cu:%[2]d)",
+	"[03/%02[6]d/2026-07:49:58] [TRT-LLM] [RANK %[2]d] [E] RuntimeError: SlotAllocator::finishShrink: cannot finish shrink yet\nFatal Python error: Aborted",
+	"RuntimeError: another check failed\nFatal Python error: Aborted",
+	"[%[1]s:%[3]d] Signal: Segmentation fault (11)\n[%[1]s:%[3]d] [ 0] /lib/libc.so.6(+0x42520)[%#[4]x]\n[%[1]s:%[3]d] [ 1] /l/libtrt.so(Block::tokensPerBlock() const+0xc)[%#[4]x]",
+	"[%[1]s:%[3]d] Signal: Segmentation fault (11)\n[%[1]s:%[3]d] [ 0] /lib/libc.so.6(+0x42520)[%#[4]x]\n[%[1]s:%[3]d] [ 1] /l/libtrt.so(Pool::release(int)+0x1c)[%#[4]x]",
+	"[%[1]s:%[3]d:0:%[3]d] Caught signal 11 (Segmentation fault: address not mapped to object at address %#[4]x)\n 0 0x00042520 __sigaction()  ???:0\n 1 0x000412c0 kvlink_progress()",
+	"t/test_%[2]d.py::test_a Fatal Python error: Segmentation fault\n\nThread %#[4]x (most recent call first):\n  File \"/w%[3]d/pool.py\", line %[2]d in fork",
+	"terminate called after throwing an instance of 'c10::Error'\n  what():  slot %[2]d is taken",
+	"terminate called after throwing an instance of 'c10::Error'\n  what():  table is empty",
+	"FAILED t/test_%[2]d.py::test_a[tp%[2]d] - ValueError: fp8 is not supported",
+	"FAILED t/test_%[2]d.py::test_a[tp%[2]d] - ValueError: fp4 is not supported",
+	"run.sh: line %[2]d: %[3]d Killed python3 serve.py --port %[3]d",
+}
+
+func TestSignaturesGroupAFaultAndKeepFaultsApart(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		occurrence := func(fault string) string {
+			text := fmt.Sprintf(fault+"%.0[1]s", rapid.SampledFrom([]string{"gpu-a14", "n7", "dgx017", "nvl72d012-T03", "b200-3.cluster.example.com", "h100-07"}).Draw(t, "host"),
+				rapid.IntRange(1, 71).Draw(t, "small"), rapid.IntRange(1000, 4e6).Draw(t, "large"), rapid.Uint64Min(1<<44).Draw(t, "address"),
+				rapid.SampledFrom([]string{"2.00 GiB", "896.00 MiB", "512 bytes"}).Draw(t, "size"), rapid.IntRange(1, 28).Draw(t, "day"))
+			return signatureOf(t, text)
+		}
+		owners := make(map[string]string)
+		for _, fault := range faults {
+			signature, again := occurrence(fault), occurrence(fault)
+			if signature != again {
+				t.Fatalf("one fault gave %q and %q", signature, again)
+			}
+			if other, taken := owners[signature]; taken {
+				t.Fatalf("%q is the signature of %q and of %q", signature, other, fault)
+			}
+			owners[signature] = fault
+		}
+	})
+}
+
+func TestSignatureIsTheSameWhoeverReportsTheError(t *testing.T) {
+	for _, text := range []string{
+		"HostOOMError: mmap failed: Cannot allocate memory",
+		"E       kv._exceptions.HostOOMError: mmap failed:  Cannot allocate memory\r",
+		"ERROR t/test_a.py::TestA::test_b[64] - HostOOMError: mmap failed: Cannot allocate memory",
+		"\x1b[31m3: [08/12/2026-02:40:16] [TRT-LLM] [RANK 3] [E] HostOOMError: mmap failed: Cannot allocate memory\x1b[0m",
+	} {
+		if got := Signature(text); got != "HostOOMError: mmap failed: Cannot allocate memory" {
+			t.Errorf("%q gave %q", text, got)
+		}
+	}
+}
