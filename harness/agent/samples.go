@@ -42,6 +42,16 @@ func (f *sampleFile) read(visit func(record.Sample)) error {
 	if _, err := file.Seek(f.offset, io.SeekStart); err != nil {
 		return err
 	}
+	return f.readFrom(file, visit)
+}
+
+// ReadSamples visits the samples of a whole file, which errors call name. A
+// damaged line is skipped and reported.
+func ReadSamples(file io.Reader, name string, visit func(record.Sample)) error {
+	return (&sampleFile{path: name}).readFrom(file, visit)
+}
+
+func (f *sampleFile) readFrom(file io.Reader, visit func(record.Sample)) error {
 	var damage error
 	lines := bufio.NewReaderSize(file, maxSampleLine)
 	for {

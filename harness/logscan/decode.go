@@ -25,6 +25,9 @@ var errNotText = errors.New("is not a text log; give the log itself, plain or co
 // packedFormats start the files that people mistake for logs.
 var packedFormats = []string{"\x7fELF", "PK\x03\x04", "\x28\xb5\x2f\xfd", "\xfd7zXZ\x00", "BZh91AY", "\x89PNG", "%PDF-"}
 
+// Decode returns the text of a log as the scanner reads it.
+func Decode(stream io.Reader) (io.Reader, error) { return decode(stream) }
+
 // decode returns a stream's text: unpacked, in UTF-8 and with no byte order mark.
 func decode(stream io.Reader) (*bufio.Reader, error) {
 	text := bufio.NewReaderSize(stream, sniffBytes)

@@ -75,3 +75,17 @@ func stampOf(text []byte) stamp {
 		number(parts[7]), number(parts[8]), number(parts[9]), number(parts[10])*int(precision), time.UTC)
 	return stamp{true, moment.Sub(time.Date(leapYear, time.January, 1, 0, 0, 0, 0, time.UTC)), precision}
 }
+
+// TimeWithin reads a line's timestamp as UTC, and reports whether that falls
+// between from and to. A logger in another zone mostly does not.
+func TimeWithin(line string, from, to time.Time) (time.Time, bool) {
+	found := stampOf([]byte(line))
+	inLeapYear := time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC).Add(found.Duration)
+	for _, year := range []int{from.UTC().Year(), to.UTC().Year()} {
+		moment := inLeapYear.AddDate(year-inLeapYear.Year(), 0, 0)
+		if found.known && moment.Add(found.precision).After(from) && !moment.After(to) {
+			return moment, true
+		}
+	}
+	return time.Time{}, false
+}

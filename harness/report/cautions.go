@@ -24,6 +24,27 @@ func Warnings(result *verdict.Result) []string {
 	})
 }
 
+func cautions(result *verdict.Result) []Fact {
+	var facts []Fact
+	for _, void := range groupVoids(result) {
+		facts = append(facts, Fact{"void", plain(void)})
+	}
+	for _, damage := range result.Damage {
+		facts = append(facts, Fact{"damaged", plain(nearby(damage.File) + ": " + damage.Problem)})
+	}
+	for _, open := range result.Open {
+		since := fmt.Sprintf("%s since %s on %s", open.RunID, open.Started.UTC().Format(minuteUTC), open.Owner.Host)
+		facts = append(facts, Fact{"open", plain(strings.TrimSuffix(since+", job "+open.Job, ", job "))})
+	}
+	for _, warning := range Warnings(result) {
+		facts = append(facts, Fact{"warning", plain(warning)})
+	}
+	if len(result.Unverified) > 0 {
+		facts = append(facts, Fact{"differs", plain("from CI: " + strings.Join(result.Unverified, "; "))})
+	}
+	return facts
+}
+
 // groupVoids describes the void runs of the series, and all that a person set aside.
 func groupVoids(result *verdict.Result) []string {
 	var reasons, lines []string

@@ -2,8 +2,12 @@
 package report
 
 import (
+	"fmt"
+	"iter"
 	"slices"
+	"strings"
 
+	"github.com/unwaive/unwaive/harness/bugs"
 	"github.com/unwaive/unwaive/harness/target"
 	"github.com/unwaive/unwaive/harness/verdict"
 )
@@ -11,6 +15,9 @@ import (
 // Document is a report's content, and its JSON form.
 type Document struct {
 	Cases []verdict.Result `json:"cases"`
+	// Bugs and Batches are those of Cases. A bug also lists its other cases.
+	Bugs    []bugs.Bug `json:"bugs,omitempty"`
+	Batches []Batch    `json:"batches,omitempty"`
 	// Batch and Refused are set in the report that ends a batch.
 	Batch   string           `json:"batch,omitempty"`
 	Refused []target.Refusal `json:"refused,omitempty"`
@@ -24,4 +31,47 @@ func (d *Document) AllRecovered() bool {
 // verdictOrder puts first what a reader can act on.
 var verdictOrder = []verdict.Verdict{
 	verdict.Recovered, verdict.Regressed, verdict.Intermittent, verdict.HostOOM, verdict.Failing, verdict.Inconclusive,
+}
+
+// Ordered returns the cases by verdict.
+func (d *Document) Ordered() []*verdict.Result {
+	ordered := make([]*verdict.Result, len(d.Cases))
+	for i := range d.Cases {
+		ordered[i] = &d.Cases[i]
+	}
+	slices.SortStableFunc(ordered, func(a, b *verdict.Result) int {
+		return slices.Index(verdictOrder, a.Verdict) - slices.Index(verdictOrder, b.Verdict)
+	})
+	return ordered
+}
+
+// Summary counts the cases of each verdict, in one line.
+func (d *Document) Summary() string {
+	counts := map[verdict.Verdict]int{}
+	for i := range d.Cases {
+		counts[d.Cases[i].Verdict]++
+	}
+	var parts []string
+	for _, kind := range verdictOrder {
+		if counts[kind] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[kind], kind))
+		}
+	}
+	if len(d.Refused) > 0 {
+		parts = append(parts, fmt.Sprintf("%d not run here", len(d.Refused)))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// everyRun yields the finished runs of a case: its series, then the rest.
+func everyRun(result *verdict.Result) iter.Seq[*verdict.Run] {
+	return func(yield func(*verdict.Run) bool) {
+		for _, runs := range [][]verdict.Run{result.Runs, result.History} {
+			for i := range runs {
+				if !yield(&runs[i]) {
+					return
+				}
+			}
+		}
+	}
 }

@@ -15,23 +15,10 @@ import (
 // each run and the gate's arithmetic.
 func Text(out io.Writer, style terminal.Style, document *Document, verbose bool) error {
 	page := &textPage{style: style}
-	var counts []string
-	for _, kind := range verdictOrder {
-		count := 0
-		for i := range document.Cases {
-			if result := &document.Cases[i]; result.Verdict == kind {
-				count++
-				page.writeCase(result, verbose)
-			}
-		}
-		if count > 0 {
-			counts = append(counts, fmt.Sprintf("%d %s", count, kind))
-		}
+	for _, result := range document.Ordered() {
+		page.writeCase(result, verbose)
 	}
-	if len(document.Refused) > 0 {
-		counts = append(counts, fmt.Sprintf("%d not run here", len(document.Refused)))
-	}
-	page.WriteString(style.Hanging("", strings.Join(counts, ", ")))
+	page.WriteString(style.Hanging("", document.Summary()))
 	_, err := io.WriteString(out, page.String())
 	return err
 }
@@ -56,25 +43,34 @@ func verdictTone(kind verdict.Verdict) terminal.Tone {
 	}
 }
 
-func (p *textPage) writeCase(result *verdict.Result, verbose bool) {
-	title := string(result.Verdict)
-	if result.Passes+result.Failures > 0 && !result.Verified {
-		title += " (unverified)"
+func (p *textPage) facts(facts []Fact) {
+	for _, fact := range facts {
+		p.field(fact.Label, fact.Text)
 	}
-	fmt.Fprintf(p, "%s  %s  %s\n", p.style.Paint(verdictTone(result.Verdict), title),
+}
+
+func (p *textPage) writeCase(result *verdict.Result, verbose bool) {
+	fmt.Fprintf(p, "%s  %s  %s\n", p.style.Paint(verdictTone(result.Verdict), title(result)),
 		terminal.Plain(result.Platform), p.style.Paint(terminal.Strong, terminal.Plain(result.ID)))
 	p.field("why", result.Reason)
 	p.field("runs", describeCounts(result))
-	if result.Passes > 0 {
-		p.field("gate", string(result.Gate)+": "+result.GateDetail.Reason)
+	if result.Passes > 0 || verbose {
+		p.field("gate", describeGate(result))
 	}
-	for _, group := range result.Signatures {
-		p.writeGroup(result, group)
+	for _, failure := range failures(result) {
+		p.writeFailure(failure, verbose)
 	}
-	if result.Streak != nil {
+	if cause := rootCause(result.RootCause); verbose {
+		p.facts(cause)
+	} else if result.Verdict == verdict.Recovered || len(result.RootCause.Fixes) > 0 {
+		p.facts(cause[:1+len(result.RootCause.Warnings)])
+	}
+	if verbose {
+		p.facts(streak(result.Streak))
+	} else if result.Streak != nil {
 		p.field("soak", result.Streak.Summary)
 	}
-	p.writeCautions(result)
+	p.facts(cautions(result))
 	p.field("next", result.Next)
 	if verbose {
 		p.writeDetail(result)
@@ -82,41 +78,22 @@ func (p *textPage) writeCase(result *verdict.Result, verbose bool) {
 	p.WriteByte('\n')
 }
 
-func describeCounts(result *verdict.Result) string {
-	counts := fmt.Sprintf("%d passed, %d failed", result.Passes, result.Failures)
-	if result.Void > 0 {
-		counts += fmt.Sprintf(", %d void", result.Void)
+func (p *textPage) writeFailure(failure Failure, verbose bool) {
+	heading, run := describeFailure(failure), failure.First
+	p.field("failed", heading)
+	if run.OOM != nil && run.OOM.Summary != run.Signature {
+		p.field("", run.OOM.Summary)
 	}
-	if result.Commit != "" {
-		counts += " on " + ShortCommit(result.Commit)
+	if verbose {
+		for _, line := range evidenceLines(run) {
+			p.field("", line)
+		}
+		p.field("", "in "+strings.Join(failure.RunIDs, ", "))
+	} else if len(run.Evidence) > 0 && run.Evidence[0].Text != run.Signature && (run.Outcome == record.Accounting || run.Evidence[0].Line == 0) {
+		p.field("", run.Evidence[0].Text)
 	}
-	return fmt.Sprintf("%s; failure rate at most %.1f%% (95%% bound)", counts, 100*result.FailureRateUpper)
-}
-
-// ShortCommit abbreviates a full hash.
-func ShortCommit(commit string) string {
-	if len(commit) >= 40 {
-		return commit[:10]
-	}
-	return commit
-}
-
-func (p *textPage) writeGroup(result *verdict.Result, group verdict.Group) {
-	p.field("failed", fmt.Sprintf("%d× %s: %s", len(group.RunIDs), group.Outcome, group.Signature))
-	for i := range result.Runs {
-		run := &result.Runs[i]
-		if run.RunID != group.RunIDs[0] {
-			continue
-		}
-		if run.OOM != nil && run.OOM.Summary != run.Signature {
-			p.field("", run.OOM.Summary)
-		}
-		if len(run.Evidence) > 0 && run.Evidence[0].Text != run.Signature && (run.Outcome == record.Accounting || run.Evidence[0].Line == 0) {
-			p.field("", run.Evidence[0].Text)
-		}
-		if place := evidencePlace(run); place != "" {
-			p.field("", place)
-		}
+	if place := evidencePlace(run); place != "" {
+		p.field("", place)
 	}
 }
 
@@ -129,33 +106,3 @@ func evidencePlace(run *verdict.Run) string {
 	}
 	return nearby(run.LogPath)
 }
-
-// nearby shortens a path that lies under the working directory.
-func nearby(path string) string {
-	if here, err := filepath.Abs("."); err == nil {
-		if relative, err := filepath.Rel(here, path); err == nil && filepath.IsLocal(relative) {
-			return relative
-		}
-	}
-	return path
-}
-
-func (p *textPage) writeCautions(result *verdict.Result) {
-	for _, void := range groupVoids(result) {
-		p.field("void", void)
-	}
-	for _, damage := range result.Damage {
-		p.field("damaged", nearby(damage.File)+": "+damage.Problem)
-	}
-	for _, open := range result.Open {
-		p.field("open", fmt.Sprintf("%s since %s on %s", open.RunID, open.Started.UTC().Format(minuteUTC), open.Owner.Host))
-	}
-	for _, warning := range Warnings(result) {
-		p.field("warning", warning)
-	}
-	if len(result.Unverified) > 0 {
-		p.field("differs", "from CI: "+strings.Join(result.Unverified, "; "))
-	}
-}
-
-const minuteUTC = "2006-01-02 15:04Z"

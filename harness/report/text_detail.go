@@ -3,97 +3,71 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"io"
+	"slices"
 	"strings"
-	"time"
 
-	"github.com/dustin/go-humanize"
-
-	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/terminal"
 	"github.com/unwaive/unwaive/harness/verdict"
 )
 
 func (p *textPage) writeDetail(result *verdict.Result) {
-	if result.Image != "" {
-		p.field("image", result.Image)
+	sheet := Describe(result)
+	p.WriteByte('\n')
+	p.facts(slices.Concat(sheet.Waivers, sheet.Setting, sheet.Peaks))
+	if len(sheet.Others.Rows) > 0 {
+		sheet.Others.Header[0] = "Other run"
 	}
-	if result.Driver != "" {
-		p.field("driver", result.Driver)
-	}
-	var metrics [][]string
-	for _, metric := range result.GateDetail.Metrics {
-		metrics = append(metrics, []string{
-			metric.Name, fmt.Sprintf("%.6g", metric.Median), fmt.Sprintf("%.6g", metric.Baseline), fmt.Sprintf("%.6g", metric.PreMergeLimit),
-			fmt.Sprintf("%+.1f%%", 100*metric.Margin), fmt.Sprintf("%d of %d", metric.Tripped, len(metric.Values)), metric.Client,
-		})
-	}
-	p.table([]string{"METRIC", "MEDIAN", "BASELINE", "LIMIT", "MARGIN", "RUNS TRIPPED", "CLIENT"}, metrics)
-
-	var runs, history [][]string
-	for i := range result.Runs {
-		run := &result.Runs[i]
-		runs = append(runs, []string{
-			run.RunID, run.Batch, describeOutcome(run), run.Ended.Sub(run.Started).Round(100 * time.Millisecond).String(),
-			describeRequests(run.Benchmarks), describeMemory(run.Nodes), nearby(run.LogPath),
-		})
-	}
-	p.table([]string{"RUN", "BATCH", "OUTCOME", "TOOK", "REQUESTS", "HOST MEMORY", "LOG"}, runs)
-	for i := range result.History {
-		run := &result.History[i]
-		history = append(history, []string{
-			run.RunID, run.Started.UTC().Format(minuteUTC), string(run.Purpose), cmp.Or(ShortCommit(run.Commit), "-"), describeOutcome(run), run.Signature,
-		})
-	}
-	p.table([]string{"OTHER RUN", "STARTED", "PURPOSE", "COMMIT", "OUTCOME", "SIGNATURE"}, history)
-}
-
-func (p *textPage) table(header []string, rows [][]string) {
-	if len(rows) == 0 {
-		return
-	}
-	for _, row := range rows {
-		for i := range row {
-			row[i] = terminal.Plain(row[i])
+	for _, table := range []Table{sheet.Gate, sheet.Runs, sheet.Others} {
+		if len(table.Rows) > 0 {
+			p.WriteByte('\n')
+			p.table(table)
 		}
 	}
-	p.WriteByte('\n')
+}
+
+func (p *textPage) table(table Table) {
+	header := make([]string, len(table.Header))
+	for i, title := range table.Header {
+		header[i] = strings.ToUpper(title)
+	}
+	rows := make([][]string, len(table.Rows))
+	for i, row := range table.Rows {
+		for _, cell := range row {
+			rows[i] = append(rows[i], cmp.Or(terminal.Plain(cell.Text), "-"))
+		}
+	}
 	for line := range strings.Lines(p.style.Table(header, rows)) {
 		p.WriteString("  " + line)
 	}
 }
 
-func describeOutcome(run *verdict.Run) string {
-	if run.VoidReason != "" {
-		return string(run.Outcome) + " (void)"
-	}
-	return string(run.Outcome)
-}
-
-func describeRequests(blocks []record.Benchmark) string {
-	var parts []string
-	for _, block := range blocks {
-		part := "?"
-		if block.Successful != nil {
-			part = fmt.Sprint(*block.Successful)
+// TextGroups writes the document's bugs or batches for a terminal or a CI log.
+func TextGroups(out io.Writer, style terminal.Style, document *Document, by View) error {
+	page := &textPage{style: style}
+	groups := document.Groups(by)
+	ready := 0
+	for _, group := range groups {
+		heading := style.Paint(terminal.Strong, terminal.Plain(group.Name.Text)) + "  "
+		switch group.State.Status {
+		case statusReady:
+			ready++
+			heading += style.Paint(terminal.Good, group.State.Text) + ": "
+		case statusWaiting:
+			heading += style.Paint(terminal.Caution, group.State.Text) + ": "
 		}
-		if total := cmp.Or(block.Total, block.NumPrompts); total != nil {
-			part += fmt.Sprintf("/%d", *total)
-		}
-		parts = append(parts, part)
+		page.WriteString(style.Hanging(heading, terminal.Plain(group.Summary)))
+		page.table(group.Table)
+		page.WriteByte('\n')
 	}
-	return cmp.Or(strings.Join(parts, ", "), "-")
-}
-
-// describeMemory gives the peak and headroom of the node that came closest to its limit.
-func describeMemory(nodes []record.Node) string {
-	described, least := "-", 2.0
-	for _, node := range nodes {
-		switch host := node.Host; {
-		case host.Peak != nil && host.Headroom != nil && *host.Headroom < least:
-			described, least = fmt.Sprintf("%s, %.0f%% free", humanize.IBytes(*host.Peak), 100**host.Headroom), *host.Headroom
-		case host.Peak != nil && described == "-":
-			described = humanize.IBytes(*host.Peak)
-		}
+	switch {
+	case len(groups) == 0:
+		fmt.Fprintf(page, "none of these cases has a %s\n", by)
+	case by == ByBug:
+		fmt.Fprintf(page, "%d of %s ready to close\n", ready, Count(len(groups), "bug"))
+	default:
+		page.WriteString(style.Hanging("", document.Summary()))
 	}
-	return described
+	_, err := io.WriteString(out, page.String())
+	return err
 }

@@ -1,0 +1,134 @@
+// Package bugs says which bugs are ready to close. It does no I/O.
+package bugs
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/unwaive/unwaive/harness/plan"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/verdict"
+)
+
+// Bug is a bug with every case that was or is waived for it.
+type Bug struct {
+	Number string `json:"bug"`
+	URL    string `json:"url,omitempty"`
+	Ready  bool   `json:"ready_to_close"`
+	// Reason is one line.
+	Reason string `json:"reason"`
+	Cases  []Case `json:"cases"`
+}
+
+// Case is how one case stands towards closing its bug.
+type Case struct {
+	record.Case
+	// Verdict is empty for a case that was never run.
+	Verdict verdict.Verdict `json:"verdict,omitempty"`
+	Ready   bool            `json:"ready"`
+	// Obstacle says why the case is not ready.
+	Obstacle  string `json:"obstacle,omitempty"`
+	RootCause string `json:"root_cause,omitempty"`
+}
+
+// Known is where a bug's cases are looked for.
+type Known struct {
+	// Ledger has all of the ledger's cases, and Judge gives the verdict on one of them.
+	Ledger []*verdict.Evidence
+	Judge  func(*verdict.Evidence) verdict.Result
+	// Lines are the checkout's waivers; Unread says why they are not known.
+	Lines  []plan.Line
+	Unread error
+}
+
+// Review returns the bugs of the shown cases, those that are ready first.
+func Review(shown []verdict.Result, known Known) []Bug {
+	members, urls := known.members()
+	results := map[record.Case]*verdict.Result{}
+	for i := range shown {
+		results[shown[i].Case] = &shown[i]
+	}
+	evidence := map[record.Case]*verdict.Evidence{}
+	for _, current := range known.Ledger {
+		evidence[current.Case] = current
+	}
+	isShown := maps.Clone(results)
+
+	var bugs []Bug
+	for number, cases := range members {
+		sorted := slices.SortedFunc(maps.Keys(cases), func(a, b record.Case) int {
+			return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Platform, b.Platform))
+		})
+		if !slices.ContainsFunc(sorted, func(c record.Case) bool { return isShown[c] != nil }) {
+			continue
+		}
+		bug := Bug{Number: number, URL: urls[number]}
+		for _, c := range sorted {
+			if results[c] == nil && evidence[c] != nil {
+				results[c] = new(known.Judge(evidence[c]))
+			}
+			bug.Cases = append(bug.Cases, standing(c, results[c], cases[c]))
+		}
+		bug.conclude(known.Unread)
+		bugs = append(bugs, bug)
+	}
+	slices.SortFunc(bugs, func(a, b Bug) int {
+		return cmp.Or(cmp.Compare(b.readyShare(), a.readyShare()), cmp.Compare(len(a.Number), len(b.Number)), cmp.Compare(a.Number, b.Number))
+	})
+	return bugs
+}
+
+func (b *Bug) countReady() int {
+	ready := 0
+	for _, c := range b.Cases {
+		if c.Ready {
+			ready++
+		}
+	}
+	return ready
+}
+
+func (b *Bug) readyShare() float64 { return float64(b.countReady()) / float64(len(b.Cases)) }
+
+func (b *Bug) conclude(unread error) {
+	ready := b.countReady()
+	b.Ready = ready == len(b.Cases) && unread == nil
+	b.Reason = fmt.Sprintf("%d of %d cases ready", ready, len(b.Cases))
+	if len(b.Cases) == 1 {
+		b.Reason = fmt.Sprintf("%d of 1 case ready", ready)
+	}
+	if unread != nil {
+		b.Reason += "; it may have others, as the waivers could not be read: " + unread.Error()
+	}
+}
+
+func standing(c record.Case, result *verdict.Result, problem string) Case {
+	if result == nil {
+		return Case{Case: c, Obstacle: cmp.Or(problem, "waived for this bug, and never run")}
+	}
+	obstacle := obstacle(result)
+	return Case{Case: c, Verdict: result.Verdict, Ready: obstacle == "", Obstacle: obstacle, RootCause: result.RootCause.Summary}
+}
+
+func obstacle(result *verdict.Result) string {
+	switch {
+	case result.Verdict != verdict.Recovered:
+		return result.Reason
+	case !result.Verified:
+		return "its runs differ from CI's"
+	case len(result.Plan.Clients) > 0 && result.Gate != record.GatePassed:
+		return "its gate is unchecked, and the bug may have been a slowdown"
+	case failedInCISince(result):
+		return "it has failed in CI since"
+	default:
+		return ""
+	}
+}
+
+func failedInCISince(result *verdict.Result) bool {
+	return slices.ContainsFunc(result.History, func(run verdict.Run) bool {
+		return run.Purpose == record.Soak && run.VoidReason == "" && run.Outcome.Failure() && run.Started.After(result.Runs[0].Started)
+	})
+}

@@ -1,0 +1,69 @@
+package bugs
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/unwaive/unwaive/harness/record"
+)
+
+// members maps each bug to its cases, and each case to the reason, if any, why
+// it cannot be run. The ledger remembers cases whose waiver is gone, and the
+// checkout knows those that never ran.
+func (k *Known) members() (members map[string]map[record.Case]string, urls map[string]string) {
+	members, urls = map[string]map[record.Case]string{}, map[string]string{}
+	add := func(waiver record.Waiver, c record.Case, problem string) {
+		if waiver.Bug == "" {
+			return
+		}
+		if members[waiver.Bug] == nil {
+			members[waiver.Bug], urls[waiver.Bug] = map[record.Case]string{}, URL(waiver)
+		}
+		members[waiver.Bug][c] = cmp.Or(members[waiver.Bug][c], problem)
+	}
+	byID := map[string][]record.Case{}
+	for _, current := range k.Ledger {
+		byID[current.ID] = append(byID[current.ID], current.Case)
+		for i := range current.Runs {
+			for _, waiver := range current.Runs[i].Plan.Waivers {
+				add(waiver, current.Case, "")
+			}
+		}
+		for i := range current.Open {
+			for _, waiver := range current.Open[i].Plan.Waivers {
+				add(waiver, current.Case, "")
+			}
+		}
+	}
+	for _, line := range k.Lines {
+		waiver := record.Waiver{Bug: line.Bug, Reason: line.Reason}
+		if len(line.Entries) == 0 {
+			add(waiver, record.Case{ID: line.Test}, fmt.Sprintf("line %d of the waivers names this bug but covers no case; mend or delete it", line.Line))
+		}
+		for _, entry := range line.Entries {
+			cases := []record.Case{entry.Case}
+			// Where nothing says on which platforms it runs, those that were tried stand in.
+			if entry.Platform == "" && len(byID[entry.ID]) > 0 {
+				cases = byID[entry.ID]
+			}
+			for _, c := range cases {
+				add(waiver, c, entry.Problem)
+			}
+		}
+	}
+	return members, urls
+}
+
+var webAddress = regexp.MustCompile(`https?://[\w./?=&#%:~-]+[\w/]`)
+
+// URL is the address that a waiver gives for its bug, or empty.
+func URL(waiver record.Waiver) string {
+	for _, address := range webAddress.FindAllString(waiver.Reason, -1) {
+		if waiver.Bug != "" && strings.Contains(address, waiver.Bug) {
+			return address
+		}
+	}
+	return ""
+}
