@@ -39,9 +39,8 @@ func (s *selectionFlags) selection(config configs.Config, patterns []string) evi
 type reportFlags struct {
 	judgeFlags
 	selectionFlags
-	format  string
-	regate  bool
-	verbose bool
+	outputFlags
+	regate bool
 }
 
 func newReportCommand(shared *sharedFlags) *cobra.Command {
@@ -49,53 +48,56 @@ func newReportCommand(shared *sharedFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report [PATTERN...]",
 		Short: "Show the verdicts in the ledger, with their evidence",
-		Long: `Report judges the runs in the ledger. With a pattern it also lists each run and
-the gate's arithmetic. --baseline and --regate evaluate the gate again, without
-rerunning anything.
+		Long: `Report judges the runs in the ledger. A pattern or -v adds all the evidence to the
+text: each run, the gate's arithmetic, memory, the waiver and its root cause. The
+other formats always have it. --by bug says which bugs are ready to close.
+--baseline and --regate evaluate the gate again, without rerunning anything.
 
 Exit status: 0 when every case has recovered, 1 when one has not, 2 on trouble.`,
 		Example: `  unwaive report
   unwaive report gemma4 --platform H100
+  unwaive report --by bug
+  unwaive report -o report.html
+  unwaive report gemma4 --bundle
   unwaive report --baseline history.jsonl --json`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			config, err := shared.settings(cmd)
 			if err != nil {
 				return err
 			}
-			if flags.format != "text" && flags.format != "json" {
-				return fmt.Errorf("--format is text or json, not %q", flags.format)
+			if err := flags.settle(shared.json, args, flags.Selection); err != nil {
+				return err
 			}
-			asJSON := shared.json || flags.format == "json"
-			document, err := flags.build(cmd, config, args, !asJSON && !flags.verbose && len(args) == 0)
+			if err := flags.apply(cmd.Flags(), &config); err != nil {
+				return err
+			}
+			source, err := evidence.Open(config)
 			if err != nil {
 				return err
 			}
-			return cmp.Or(printReport(cmd.OutOrStdout(), document, asJSON, flags.verbose || len(args) > 0), answer(document))
+			document, err := flags.build(cmd, source, args)
+			if err != nil {
+				return err
+			}
+			return cmp.Or(flags.emit(cmd, source, document), answer(document))
 		},
 	}
 	flags.judgeFlags.register(cmd.Flags())
 	flags.selectionFlags.register(cmd.Flags())
-	cmd.Flags().StringVar(&flags.format, "format", "text", "text or json")
+	flags.outputFlags.register(cmd)
 	cmd.Flags().BoolVar(&flags.regate, "regate", false, "look the baselines up again in the configured store")
-	cmd.Flags().BoolVarP(&flags.verbose, "verbose", "v", false, "list each run and the gate's arithmetic")
 	return cmd
 }
 
 // build makes the report. A summary lists no runs, so it can come from the index.
-func (r *reportFlags) build(cmd *cobra.Command, config configs.Config, patterns []string, summary bool) (*report.Document, error) {
-	if err := r.apply(cmd.Flags(), &config); err != nil {
-		return nil, err
-	}
-	source, err := evidence.Open(config)
-	if err != nil {
-		return nil, err
-	}
+func (r *reportFlags) build(cmd *cobra.Command, source *evidence.Source, patterns []string) (*report.Document, error) {
 	defer noteDamagedBuilds(cmd, source)
-	if summary && !r.regate && r.baseline == "" {
-		results, err := source.Verdicts(r.selection(config, patterns))
+	selection := r.selection(source.Config, patterns)
+	if r.summaryOnly() && !r.regate && r.baseline == "" {
+		results, err := source.Verdicts(selection)
 		return &report.Document{Cases: results}, err
 	}
-	cases, err := source.Select(r.selection(config, patterns))
+	cases, err := source.Select(selection)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +110,11 @@ func (r *reportFlags) build(cmd *cobra.Command, config configs.Config, patterns 
 	for _, current := range cases {
 		document.Cases = append(document.Cases, source.Judge(current))
 	}
-	return document, nil
+	document.Batches = report.Batches(document.Cases, r.Batch)
+	if r.showsBugs() {
+		document.Bugs, err = source.Bugs(selection, cases, document.Cases)
+	}
+	return document, err
 }
 
 func regate(cmd *cobra.Command, source *evidence.Source, cases []*verdict.Evidence) error {

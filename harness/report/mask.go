@@ -50,7 +50,9 @@ func (w *maskWalk) visitFields(value reflect.Value) {
 	case *record.Case:
 		return
 	case *record.Start:
-		fields.Command = w.masker.Args(fields.Command)
+		if len(fields.Command) > 0 {
+			fields.Command = w.masker.Args(fields.Command)
+		}
 		// The run's files are still to be read from there.
 		defer func(dir string) { fields.Dir = dir }(fields.Dir)
 	}

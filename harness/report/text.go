@@ -25,11 +25,12 @@ func Text(out io.Writer, style terminal.Style, document *Document, verbose bool)
 
 type textPage struct {
 	strings.Builder
-	style terminal.Style
+	style      terminal.Style
+	labelWidth int
 }
 
 func (p *textPage) field(label, words string) {
-	p.WriteString(p.style.Hanging("  "+p.style.Paint(terminal.Quiet, fmt.Sprintf("%-8s", label)), terminal.Plain(words)))
+	p.WriteString(p.style.Hanging("  "+p.style.Paint(terminal.Quiet, fmt.Sprintf("%-*s ", p.labelWidth, label)), terminal.Plain(words)))
 }
 
 func verdictTone(kind verdict.Verdict) terminal.Tone {
@@ -50,6 +51,9 @@ func (p *textPage) facts(facts []Fact) {
 }
 
 func (p *textPage) writeCase(result *verdict.Result, verbose bool) {
+	if p.labelWidth = len("warning"); verbose {
+		p.labelWidth = len("platform")
+	}
 	fmt.Fprintf(p, "%s  %s  %s\n", p.style.Paint(verdictTone(result.Verdict), title(result)),
 		terminal.Plain(result.Platform), p.style.Paint(terminal.Strong, terminal.Plain(result.ID)))
 	p.field("why", result.Reason)

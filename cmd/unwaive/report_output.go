@@ -1,0 +1,182 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/atomicfile"
+	"github.com/unwaive/unwaive/harness/evidence"
+	"github.com/unwaive/unwaive/harness/ledger"
+	"github.com/unwaive/unwaive/harness/report"
+	"github.com/unwaive/unwaive/harness/report/bundle"
+	"github.com/unwaive/unwaive/harness/report/html"
+	"github.com/unwaive/unwaive/harness/terminal"
+)
+
+var (
+	reportFormats = []string{"text", "markdown", "json", "html", "junit", "csv"}
+	reportViews   = []string{string(report.ByCase), string(report.ByBug), string(report.ByBatch), string(report.ByRun)}
+	formatOfFile  = map[string]string{".md": "markdown", ".json": "json", ".html": "html", ".htm": "html", ".xml": "junit", ".csv": "csv"}
+)
+
+// outputFlags say in what form a report goes where.
+type outputFlags struct {
+	format, by, file string
+	verbose, bundle  bool
+	bundleLimit      configs.Size
+	// groups is the view that follows the cases in text, if any does.
+	groups report.View
+}
+
+func (o *outputFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	o.bundleLimit = bundle.DefaultLimit
+	flags.StringVar(&o.format, "format", "", "`FORMAT`: "+strings.Join(reportFormats, ", ")+" (default text, or by the extension of -o)")
+	flags.StringVar(&o.by, "by", string(report.ByCase), "arrange by `VIEW`: case, bug, batch or, in CSV, run")
+	flags.StringVarP(&o.file, "output", "o", "", "write to `FILE` instead of stdout")
+	flags.BoolVarP(&o.verbose, "verbose", "v", false, "add all the evidence to the text")
+	flags.BoolVar(&o.bundle, "bundle", false, "pack the reports, records, logs and samples into a .zip, or the .tar.gz that -o names")
+	flags.Var(&o.bundleLimit, "bundle-limit", "the most that a bundle holds, unpacked; long logs are cut to fit")
+	// Both flags exist, so neither call can fail.
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(reportFormats, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("by", cobra.FixedCompletions(reportViews, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// settle fills in the defaults, and refuses flags that contradict each other.
+func (o *outputFlags) settle(asJSON bool, patterns []string, selection evidence.Selection) error {
+	o.format = strings.ToLower(o.format)
+	switch {
+	case o.format != "" && !slices.Contains(reportFormats, o.format):
+		return fmt.Errorf("--format is one of %s, not %q", strings.Join(reportFormats, ", "), o.format)
+	case !slices.Contains(reportViews, o.by):
+		return fmt.Errorf("--by is one of %s, not %q", strings.Join(reportViews, ", "), o.by)
+	case o.bundle && o.format != "":
+		return errors.New("a bundle holds the report as HTML, Markdown and JSON, so it takes no --format")
+	case o.bundle && slices.ContainsFunc(patterns, func(pattern string) bool { return bundle.Extension(pattern) != "" }):
+		return errors.New("--bundle takes no value; name the archive with -o FILE")
+	case o.bundle != (bundle.Extension(o.file) != "") && o.file != "":
+		return fmt.Errorf("%s: --bundle goes with a name that ends in %s, and only it does", o.file, strings.Join(bundle.Extensions, ", "))
+	case asJSON && o.format != "" && o.format != "json":
+		return fmt.Errorf("--json contradicts --format %s; drop one", o.format)
+	case asJSON:
+		o.format = "json"
+	}
+	o.format = cmp.Or(o.format, formatOfFile[strings.ToLower(filepath.Ext(o.file))], "text")
+	o.verbose = o.verbose || len(patterns) > 0 && o.view() == report.ByCase
+	switch {
+	case o.view() == report.ByRun && o.format != "csv":
+		return errors.New("--by run is for --format csv; -v lists the runs in text")
+	case o.view() != report.ByCase:
+		o.groups = o.view()
+	case len(selection.Bugs) > 0:
+		o.groups = report.ByBug
+	case selection.Batch != "":
+		o.groups = report.ByBatch
+	}
+	return nil
+}
+
+func (o *outputFlags) view() report.View { return report.View(o.by) }
+
+func (o *outputFlags) summaryOnly() bool {
+	return o.format == "text" && !o.bundle && !o.verbose && o.groups == ""
+}
+
+func (o *outputFlags) showsBugs() bool {
+	return o.bundle || o.groups == report.ByBug || slices.Contains([]string{"markdown", "json", "html"}, o.format)
+}
+
+func (o *outputFlags) emit(cmd *cobra.Command, source *evidence.Source, document *report.Document) error {
+	if o.bundle {
+		return o.pack(cmd.OutOrStdout(), source, document)
+	}
+	document.Mask(source.Reader.Masker)
+	if o.file == "" || o.file == "-" {
+		return o.render(cmd.OutOrStdout(), source, document)
+	}
+	var rendered bytes.Buffer
+	if err := o.render(&rendered, source, document); err != nil {
+		return err
+	}
+	if err := writeOutput(o.file, rendered.Bytes()); err != nil {
+		return err
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "wrote %s: %s\n", terminal.Plain(o.file), document.Summary())
+	return nil
+}
+
+func (o *outputFlags) render(out io.Writer, source *evidence.Source, document *report.Document) error {
+	switch o.format {
+	case "json":
+		return printJSON(out, document)
+	case "markdown":
+		return report.Markdown(out, document, o.groups)
+	case "html":
+		return html.Write(out, document, html.Options{Ledger: source.Ledger.Root(), Now: time.Now()})
+	case "junit":
+		return report.JUnit(out, document, o.view())
+	case "csv":
+		return report.CSV(out, document, o.view())
+	}
+	if o.view() == report.ByCase || o.verbose {
+		if err := report.Text(out, terminal.Detect(out), document, o.verbose); err != nil || o.groups == "" {
+			return err
+		}
+		fmt.Fprintln(out)
+	}
+	return report.TextGroups(out, terminal.Detect(out), document, o.groups)
+}
+
+func (o *outputFlags) pack(out io.Writer, source *evidence.Source, document *report.Document) error {
+	name := "unwaive-evidence.zip"
+	if len(document.Cases) == 1 {
+		// The whole name would take the unpacked paths past what Windows allows.
+		folder := ledger.Folder(document.Cases[0].Case)
+		name = "unwaive-" + strings.TrimLeft(folder[max(0, len(folder)-40):], "-_") + ".zip"
+	}
+	name = cmp.Or(o.file, name)
+	var packed bytes.Buffer
+	contents, err := bundle.Write(&packed, document, bundle.Options{
+		Name: name, Ledger: source.Ledger.Root(), Masker: source.Reader.Masker, SecretFiles: source.Config.Launcher.SecretFiles,
+		Limit: int64(o.bundleLimit), Now: time.Now(),
+	})
+	if err != nil {
+		return err
+	}
+	if err := writeOutput(name, packed.Bytes()); err != nil {
+		return err
+	}
+	if o.format == "json" {
+		return printJSON(out, struct {
+			File  string `json:"file"`
+			Bytes int    `json:"bytes"`
+			bundle.Contents
+		}{name, packed.Len(), contents})
+	}
+	for _, note := range contents.Notes {
+		fmt.Fprintln(out, "note:", note)
+	}
+	_, err = fmt.Fprintf(out, "wrote %s (%s): %s of %s\n", terminal.Plain(name), humanize.IBytes(uint64(packed.Len())),
+		report.Count(contents.Files, "file"), report.Count(len(document.Cases), "case"))
+	return err
+}
+
+// writeOutput replaces a plain file whole, and writes through a link, a pipe or a device.
+func writeOutput(path string, data []byte) error {
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return os.WriteFile(path, data, 0o666)
+	}
+	return atomicfile.Write(path, data)
+}

@@ -1,0 +1,25 @@
+package evidence
+
+import (
+	"github.com/unwaive/unwaive/harness/bugs"
+	"github.com/unwaive/unwaive/harness/plan"
+	"github.com/unwaive/unwaive/harness/verdict"
+)
+
+// Bugs reviews the bugs of the cases that a selection picked, given their
+// results. Each is held against all its cases, in the ledger and the checkout.
+func (s *Source) Bugs(selection Selection, picked []*verdict.Evidence, results []verdict.Result) ([]bugs.Bug, error) {
+	known := bugs.Known{Ledger: picked, Judge: s.Judge}
+	if len(selection.Patterns)+len(selection.Bugs) > 0 || selection.Platform != "" || selection.Batch != "" {
+		var err error
+		if known.Ledger, err = s.Select(Selection{}); err != nil {
+			return nil, err
+		}
+	}
+	checkout, err := plan.Open(s.Config, "")
+	if err == nil {
+		known.Lines, err = checkout.Lines(plan.Filter{})
+	}
+	known.Unread = err
+	return bugs.Review(results, known), nil
+}
