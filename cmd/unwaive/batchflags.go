@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/postmerge"
 	"github.com/unwaive/unwaive/harness/target"
 )
 
@@ -60,6 +62,7 @@ func (b *batchFlags) register(flags *pflag.FlagSet) {
 	flags.IntSliceVar(&b.request.NumPrompts, "num-prompts", nil, "requests that each result block must show, `N[,N…]`")
 	flags.IntVarP(&b.runs, "runs", "n", 0, "make `N` more runs of each case (default: what it still needs)")
 	flags.BoolVar(&b.allRuns, "all-runs", false, "keep running a case whose verdict is settled")
+	flags.BoolVar(&b.request.Soak, "soak", false, "add to the streaks of unwaived cases instead of a verdict (default one run each)")
 	flags.StringVar(&b.limits.Image, "image", "", "the container `IMAGE` under test")
 	flags.Var(&b.limits.MemoryLimit, "memory-limit", "cap the workload's host memory, such as 256MiB")
 	flags.Var(&b.limits.Timeout, "timeout", "time limit of a run, such as 90m (default: CI's, plus set-up)")
@@ -77,6 +80,12 @@ func (b *batchFlags) apply(cmd *cobra.Command, args []string, config *configs.Co
 	}
 	if err := b.validate(cmd.Flags()); err != nil {
 		return err
+	}
+	if b.request.Soak {
+		if sign := postmerge.PullRequest(os.Getenv); sign != "" {
+			return fmt.Errorf("--soak is for post-merge runs, and this is a pull request's build (%s); leave the flag out", sign)
+		}
+		b.runs = max(b.runs, 1)
 	}
 	config.Run.Image = cmp.Or(b.limits.Image, config.Run.Image)
 	config.Run.MemoryLimit = cmp.Or(b.limits.MemoryLimit, config.Run.MemoryLimit)

@@ -39,6 +39,9 @@ Exit status: 0 when every case has recovered, 1 when one has not, 2 on trouble.`
 			if document == nil {
 				return err
 			}
+			if flags.request.Soak {
+				return cmp.Or(err, endSoakBatch(cmd.OutOrStdout(), document, shared.json))
+			}
 			return cmp.Or(err, printReport(cmd.OutOrStdout(), document, shared.json, false), answer(document))
 		},
 	}

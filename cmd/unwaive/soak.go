@@ -1,11 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/unwaive/unwaive/harness/evidence"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/report"
+	"github.com/unwaive/unwaive/harness/soakreport"
 	"github.com/unwaive/unwaive/harness/terminal"
 )
 
@@ -23,6 +28,25 @@ earns it back its place in pre-merge.`,
 	}
 	cmd.AddCommand(newSoakRecordCommand(shared), newSoakStatusCommand(shared))
 	return cmd
+}
+
+// endSoakBatch shows streaks in place of verdicts. The answer is negative when
+// a run of the batch broke one, or when a case has no pass of the batch to show.
+func endSoakBatch(out io.Writer, document *report.Document, asJSON bool) error {
+	status, answer := &soakreport.Status{}, error(nil)
+	for i := range document.Cases {
+		result := &document.Cases[i]
+		if result.Streak != nil {
+			status.Cases = append(status.Cases, record.CaseStreak{Case: result.Case, Streak: *result.Streak})
+		}
+		if !result.ExtendedBy(document.Batch) {
+			answer = errNegative
+		}
+	}
+	if asJSON {
+		return cmp.Or(printJSON(out, document), answer)
+	}
+	return cmp.Or(soakreport.Text(out, terminal.Detect(out), status, false), answer)
 }
 
 // noteDamagedBuilds also names the builds that no case's answer depends on.

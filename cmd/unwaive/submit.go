@@ -216,5 +216,8 @@ func (s *submission) report(batch *jobstore.Batch) error {
 		return err
 	}
 	document := &report.Document{Cases: results, Batch: batch.ID, Refused: batch.Refused}
+	if batch.Soak {
+		return endSoakBatch(s.cmd.OutOrStdout(), document, s.asJSON)
+	}
 	return cmp.Or(printReport(s.cmd.OutOrStdout(), document, s.asJSON, false), answer(document))
 }

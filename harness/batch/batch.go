@@ -18,6 +18,8 @@ type Batch struct {
 	// AllRuns turns early stopping off.
 	AllRuns bool
 	Series  record.Series
+	// Soak marks a batch whose runs go to a streak. It has Runs.
+	Soak bool
 }
 
 // Decision says what is left for one case.
@@ -43,6 +45,9 @@ type spent struct {
 // Next decides from a case's evidence, which must include this batch's runs.
 func (b Batch) Next(policy configs.Policy, evidence *verdict.Evidence, plan record.Plan) Decision {
 	tally := verdict.Count(policy, evidence, plan, b.Series)
+	if b.Soak {
+		tally = b.soakTally(&evidence.History)
+	}
 	used := b.spent(&evidence.History)
 	replaced := min(used.replaceable, policy.MaxReplacements)
 
@@ -59,6 +64,31 @@ func (b Batch) Next(policy configs.Policy, evidence *verdict.Evidence, plan reco
 		decision.Saved, decision.Remaining = decision.Remaining, 0
 	}
 	return decision
+}
+
+// soakTally counts only the failures that end the batch so far: a pass after a
+// failure starts a new streak, and so is not wasted.
+func (b Batch) soakTally(history *record.History) verdict.Tally {
+	var tally verdict.Tally
+	for i := range history.Runs {
+		switch run := &history.Runs[i]; {
+		case run.Batch != b.ID || run.NodeFault():
+		case run.Outcome == record.Pass:
+			tally = verdict.Tally{}
+		case run.Outcome.Failure():
+			tally.Failures++
+			tally.Misconfigured = run.Outcome == record.Config
+		}
+	}
+	return tally
+}
+
+// Purpose is that of the batch's runs.
+func (b Batch) Purpose() record.Purpose {
+	if b.Soak {
+		return record.Soak
+	}
+	return record.Rerun
 }
 
 func stopReason(policy configs.Policy, tally verdict.Tally, used spent) string {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/batch"
 	"github.com/unwaive/unwaive/harness/evidence"
 	"github.com/unwaive/unwaive/harness/jobscript"
 	"github.com/unwaive/unwaive/harness/jobstore"
@@ -203,7 +204,7 @@ func (b *Batch) sizeOf(index int) jobstore.Size {
 func (b *Batch) NewStart(job *jobstore.Job, attempt int) (record.Start, error) {
 	planned := b.Cases[job.Request.Case]
 	start := record.Start{
-		Format: record.Format, RunID: job.Folder.RunID(), Case: planned.Case, Plan: planned.Plan, Purpose: record.Rerun, Batch: b.ID,
+		Format: record.Format, RunID: job.Folder.RunID(), Case: planned.Case, Plan: planned.Plan, Purpose: batch.Batch{Soak: b.Soak}.Purpose(), Batch: b.ID,
 		Started: time.Now().UTC(), Series: b.Series, Cluster: b.Cluster, Job: job.ID().String(), Unverified: slices.Clone(b.Unverified),
 		Dir: b.Evidence.Ledger.RunDir(planned.Case, job.Folder.RunID()),
 	}

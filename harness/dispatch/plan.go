@@ -57,7 +57,7 @@ type Plan struct {
 func NewPlan(ctx context.Context, source *evidence.Source, request Request) (*Plan, error) {
 	p := &Plan{source: source, request: request, Batch: jobstore.Batch{
 		Format: record.Format, ID: ledger.NewID(), Created: time.Now().UTC(), UID: os.Getuid(), Ledger: source.Ledger.Root(),
-		Runs: request.Runs, MinRuns: request.MinRuns, AllRuns: request.AllRuns, Parallel: request.Parallel,
+		Runs: request.Runs, MinRuns: request.MinRuns, AllRuns: request.AllRuns, Parallel: request.Parallel, Soak: request.Soak,
 	}}
 	if err := p.choosePlatform(); err != nil {
 		return nil, err

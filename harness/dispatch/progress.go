@@ -46,7 +46,7 @@ type jobRun struct {
 // decide asks the rule that `run` follows too. The series takes the driver of
 // the case's newest run on this software, which is the one that it is judged by.
 func decide(source *evidence.Source, stored *jobstore.Batch, current *verdict.Evidence, plan record.Plan) (batch.Decision, verdict.Tally) {
-	rule := batch.Batch{ID: stored.ID, Runs: stored.Runs, AllRuns: stored.AllRuns, Series: stored.Series}
+	rule := batch.Batch{ID: stored.ID, Runs: stored.Runs, AllRuns: stored.AllRuns, Series: stored.Series, Soak: stored.Soak}
 	for i := range current.Runs {
 		if run := &current.Runs[i]; run.Purpose == record.Rerun && run.Driver != "" && run.Matches(stored.Series) {
 			rule.Series.Driver = run.Driver

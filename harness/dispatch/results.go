@@ -16,7 +16,11 @@ import (
 func LookUpBaselines(ctx context.Context, source *evidence.Source, store *baseline.Store, stored *jobstore.Batch) error {
 	for _, planned := range stored.Cases {
 		current, err := source.Load(planned.Case)
-		if err == nil && ctx.Err() == nil {
+		switch {
+		case err != nil || ctx.Err() != nil:
+		case stored.Soak:
+			err = source.LookUpForSoak(ctx, store, current, planned.Plan)
+		default:
 			err = source.LookUp(ctx, store, current, planned.Plan, stored.Series)
 		}
 		if err != nil {
@@ -45,7 +49,7 @@ func judge(source *evidence.Source, current *verdict.Evidence, series record.Ser
 	own := *current
 	ofSeries := func(run record.Run) bool { return run.Purpose == record.Rerun && run.Matches(series) }
 	if !slices.ContainsFunc(own.Runs, ofSeries) {
-		own.Runs = nil
+		own.Runs = slices.DeleteFunc(slices.Clone(own.Runs), func(run record.Run) bool { return run.Purpose != record.Soak })
 	}
 	return source.Judge(&own)
 }

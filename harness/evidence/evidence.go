@@ -131,7 +131,12 @@ func (s *Source) RegateSoak(ctx context.Context, store *baseline.Store, evidence
 	if plan == nil || !slices.ContainsFunc(evidence.Runs, func(run record.Run) bool { return run.Purpose == record.Soak && len(run.Benchmarks) > 0 }) {
 		return nil
 	}
-	return s.lookUp(ctx, store, evidence, *plan, record.Lookup{ForSoak: true})
+	return s.LookUpForSoak(ctx, store, evidence, *plan)
+}
+
+// LookUpForSoak is RegateSoak for a case that need not have soaked yet.
+func (s *Source) LookUpForSoak(ctx context.Context, store *baseline.Store, evidence *verdict.Evidence, plan record.Plan) error {
+	return s.lookUp(ctx, store, evidence, plan, record.Lookup{ForSoak: true})
 }
 
 func (s *Source) lookUp(ctx context.Context, store *baseline.Store, evidence *verdict.Evidence, plan record.Plan, lookup record.Lookup) error {

@@ -33,6 +33,7 @@ type Batch struct {
 	MinRuns  int  `json:"min_runs,omitempty"`
 	AllRuns  bool `json:"all_runs,omitempty"`
 	Parallel bool `json:"parallel,omitempty"`
+	Soak     bool `json:"soak,omitempty"`
 	// Budget is what the batch may cost.
 	Budget  GPUTime          `json:"budget_gpu_seconds"`
 	Cases   []Case           `json:"cases"`

@@ -70,3 +70,19 @@ func (h *History) SetAside() map[string]*Voiding {
 func (h *History) Empty() bool {
 	return len(h.Runs)+len(h.Open)+len(h.Damage) == 0
 }
+
+// Bugs returns those that the case was waived for when it last ran under a waiver.
+func (h *History) Bugs() []string {
+	for i := range slices.Backward(h.Runs) {
+		var bugs []string
+		for _, line := range h.Runs[i].Plan.Waivers {
+			if line.Bug != "" && !slices.Contains(bugs, line.Bug) {
+				bugs = append(bugs, line.Bug)
+			}
+		}
+		if len(bugs) > 0 {
+			return bugs
+		}
+	}
+	return nil
+}

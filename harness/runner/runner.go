@@ -35,7 +35,7 @@ type Runner struct {
 	// Cases will be run; Refused were asked for, but cannot run here.
 	Cases   []plan.Entry
 	Refused []target.Refusal
-	// Purpose is Rerun unless the caller changes it.
+	// Purpose is the batch's unless the caller changes it.
 	Purpose record.Purpose
 
 	source   *evidence.Source
@@ -52,7 +52,7 @@ type Runner struct {
 // allRuns arguments are those of batch.Batch.
 func New(source *evidence.Source, gpus *nvml.Monitor, request target.Request, runs int, allRuns bool, observer Observer) (*Runner, error) {
 	config, inventory := source.Config, gpus.Inventory()
-	r := &Runner{Purpose: record.Rerun, source: source, observer: observer, agent: agent.New(gpus, source.Reader.Logs)}
+	r := &Runner{source: source, observer: observer, agent: agent.New(gpus, source.Reader.Logs)}
 	var err error
 	if request.Platform, r.hostDiffers, err = target.Platform(config.Platforms, inventory.GPUs, request.Platform); err != nil {
 		return nil, err
@@ -81,6 +81,8 @@ func New(source *evidence.Source, gpus *nvml.Monitor, request target.Request, ru
 	r.Batch = batch.Batch{ID: ledger.NewID(), Runs: runs, AllRuns: allRuns, Series: record.Series{
 		Commit: r.software.Commit, Image: source.Reader.Masker.Text(config.Run.Image), Driver: inventory.Driver,
 	}}
+	r.Batch.Soak = request.Soak
+	r.Purpose = r.Batch.Purpose()
 	if inventory.Unavailable != "" {
 		observer.Note("GPUs are not monitored: " + inventory.Unavailable)
 	}
@@ -110,8 +112,12 @@ func (r *Runner) Run(ctx context.Context) ([]verdict.Result, error) {
 		if err != nil {
 			return results, err
 		}
+		regate := r.source.Regate
+		if r.Batch.Soak {
+			regate = r.source.RegateSoak
+		}
 		if ctx.Err() == nil {
-			if err := r.source.Regate(ctx, r.history, current); err != nil {
+			if err := regate(ctx, r.history, current); err != nil {
 				return results, err
 			}
 		}

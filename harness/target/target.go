@@ -26,6 +26,8 @@ type Request struct {
 	NumPrompts []int
 	WaivesFile string
 	Commit     string
+	// Soak makes runs for a streak, which enter no verdict.
+	Soak bool `json:",omitempty"`
 }
 
 // Refusal is a case that a batch leaves out.
@@ -50,7 +52,12 @@ func Cases(config configs.Config, request Request) ([]plan.Entry, []Refusal, err
 		for _, platform := range meant {
 			candidates = append(candidates, checkout.Resolve(request.CaseID, platform))
 		}
-	} else if candidates, err = checkout.Waived(plan.Filter{Patterns: request.Patterns, Bugs: request.Bugs}); err != nil {
+	} else if request.Soak {
+		candidates, err = soaking(config, checkout, request)
+	} else {
+		candidates, err = checkout.Waived(plan.Filter{Patterns: request.Patterns, Bugs: request.Bugs})
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	var cases []plan.Entry

@@ -96,6 +96,20 @@ func (r *Result) Passing() []record.Run {
 	return passes
 }
 
+// ExtendedBy reports whether a batch of soak runs added to the streak, and did not break it.
+func (r *Result) ExtendedBy(batch string) bool {
+	passed := false
+	for i := range r.History {
+		if run := &r.History[i]; run.Batch == batch && run.Purpose == record.Soak && r.Streak != nil {
+			if r.Streak.Break != nil && r.Streak.Break.RunID == run.RunID {
+				return false
+			}
+			passed = passed || run.Outcome == record.Pass
+		}
+	}
+	return passed && r.Streak.Length > 0
+}
+
 func judgedRun(run *record.Run, setAside map[string]*record.Voiding) Run {
 	judged := Run{Run: *run, Counted: counted(run, setAside)}
 	if run.Log != "" && run.Dir != "" {
