@@ -38,10 +38,13 @@ func ServeIfChild() {
 type child struct {
 	process  *os.Process
 	requests *os.File
-	replies  *os.File
-	lines    *bufio.Reader
-	partial  []byte
-	marker   *os.File
+	// theirRequests is the child's end. Held open here too, it keeps a request to
+	// a dead child from raising SIGPIPE, which a program may take as an interrupt.
+	theirRequests *os.File
+	replies       *os.File
+	lines         *bufio.Reader
+	partial       []byte
+	marker        *os.File
 	// ended delivers how the process ended.
 	ended chan string
 }
@@ -53,7 +56,7 @@ func startChild(env []string) (*child, error) {
 	}
 	c := &child{marker: marker, ended: make(chan string, 1)}
 	if err := c.launch(env); err != nil {
-		closeAll(c.marker, c.requests, c.replies)
+		closeAll(c.marker, c.requests, c.theirRequests, c.replies)
 		return nil, fmt.Errorf("cannot start the NVML process: %w", err)
 	}
 	return c, nil
@@ -63,21 +66,21 @@ func (c *child) launch(env []string) error {
 	if !servable {
 		return errors.New("the program does not call nvml.ServeIfChild")
 	}
-	var theirRequests, theirReplies *os.File
-	defer func() { closeAll(theirRequests, theirReplies) }()
+	var theirReplies *os.File
 	var err error
-	if theirRequests, c.requests, err = os.Pipe(); err != nil {
+	if c.theirRequests, c.requests, err = os.Pipe(); err != nil {
 		return err
 	}
 	if c.replies, theirReplies, err = os.Pipe(); err != nil {
 		return err
 	}
+	defer theirReplies.Close()
 	command := &exec.Cmd{
 		// This path holds even when the binary is replaced during a batch.
 		Path:        "/proc/self/exe",
 		Args:        []string{os.Args[0], childArgument},
 		Env:         append(env[:len(env):len(env)], "GOMAXPROCS=1"),
-		Stdin:       theirRequests,
+		Stdin:       c.theirRequests,
 		ExtraFiles:  []*os.File{theirReplies, c.marker},
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
 	}
@@ -144,7 +147,7 @@ func (c *child) dismiss(onXid func(xidEvent)) string {
 		}
 	}
 	_ = c.process.Kill() // it has usually gone already
-	closeAll(c.replies, c.marker)
+	closeAll(c.theirRequests, c.replies, c.marker)
 	select {
 	case how := <-c.ended:
 		return how

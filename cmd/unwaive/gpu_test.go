@@ -35,3 +35,15 @@ func TestGPUEventsDecideWhoseFaultAFailureIs(t *testing.T) {
 		})
 	}
 }
+
+func TestBatchOutlivesItsNVMLProcess(t *testing.T) {
+	w, library := newWorkdir(t), nvmltest.New(t, "gpus 1")
+	w.env = append(w.env, "CUDA_VISIBLE_DEVICES=0", "LD_LIBRARY_PATH="+library.Dir)
+	killSibling := `for pid in $(cat /proc/$PPID/task/*/children); do
+		if grep -qzx nvml-child /proc/$pid/cmdline; then kill -KILL $pid && killed=yes; fi
+	done; sleep 0.2; [ "$killed" ]`
+	result := w.onlyCase(0, "run", "--case", "gpu", "-n", "2", "--min-runs", "2", "--", "sh", "-c", killSibling)
+	if result.outcomes() != "pass pass" {
+		t.Errorf("outcomes are %q, want two passes", result.outcomes())
+	}
+}
