@@ -33,6 +33,7 @@ type Config struct {
 	Platforms Platforms     `yaml:"platforms"`
 	Cases     CaseOverrides `yaml:"cases"`
 	Audit     Audit         `yaml:"audit"`
+	Triage    Triage        `yaml:"triage"`
 	Apply     Apply         `yaml:"apply"`
 	Stages    Stages        `yaml:"stages"`
 	Baseline  Baseline      `yaml:"baseline"`

@@ -1,0 +1,146 @@
+// Package triage says whether failures in CI call for a waiver. It does no I/O
+// and reads no clock.
+package triage
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/record"
+)
+
+// Judge groups the failures among the histories' CI runs, as they stood at now.
+// Give it every case of a platform: a host's fault shows in how it spreads.
+func Judge(policy configs.Triage, histories []*record.History, now time.Time) Result {
+	result := Result{Groups: []Group{}, Undecided: []Group{}}
+	var tracks []*track
+	later, damaged := 0, map[string]bool{}
+	for _, history := range histories {
+		own, ahead := tracksOf(history, now)
+		tracks, later = append(tracks, own...), later+ahead
+		for _, damage := range history.Damage {
+			damaged[damage.File] = true
+		}
+	}
+	slices.SortStableFunc(tracks, func(a, b *track) int { return cmp.Or(cmp.Compare(a.Platform, b.Platform), cmp.Compare(a.ID, b.ID)) })
+	result.frame(tracks, time.Duration(policy.Window), now)
+	if later > 0 {
+		result.Notes = append(result.Notes, fmt.Sprintf("left out %s dated after the time of judging", count(later, "run")))
+	}
+	if len(damaged) > 0 {
+		result.Notes = append(result.Notes, fmt.Sprintf("%s of the ledger cannot be read; `unwaive report` names them", count(len(damaged), "record")))
+	}
+
+	j := &judge{policy: policy, now: now, stricken: map[place]string{}}
+	for _, f := range faultsOf(tracks) {
+		for _, group := range j.groups(f) {
+			if group.Kind == Undecided {
+				result.Undecided = append(result.Undecided, group)
+			} else {
+				result.Groups = append(result.Groups, group)
+			}
+		}
+	}
+	slices.SortFunc(result.Groups, compareGroups)
+	slices.SortFunc(result.Undecided, compareGroups)
+	return result
+}
+
+// frame places the window. When it would be empty it ends at the newest run,
+// so that a ledger that nobody has fed for a while still shows its last state.
+func (r *Result) frame(tracks []*track, window time.Duration, now time.Time) {
+	for _, t := range tracks {
+		if newest := t.runs[len(t.runs)-1].Started.UTC(); newest.After(r.Last) {
+			r.Last = newest
+		}
+	}
+	from := now.Add(-window)
+	if r.Stale = len(tracks) > 0 && r.Last.Before(from); r.Stale {
+		from = r.Last.Add(-window)
+	}
+	builds := map[string]bool{}
+	for _, t := range tracks {
+		t.recent = sort.Search(len(t.runs), func(i int) bool { return !t.runs[i].Started.Before(from) })
+		for _, run := range t.window() {
+			builds[run.build] = true
+			if r.Runs++; r.First.IsZero() || run.Started.Before(r.First) {
+				r.First = run.Started.UTC()
+			}
+		}
+	}
+	r.Builds = len(builds)
+}
+
+// faultsOf returns the faults seen in the window. Those of hosts come first,
+// since they may explain others.
+func faultsOf(tracks []*track) []*fault {
+	type key struct{ platform, signature string }
+	index := map[key]*fault{}
+	var all []*fault
+	for _, t := range tracks {
+		for _, run := range t.window() {
+			if run.passed() {
+				continue
+			}
+			k := key{t.Platform, run.signature()}
+			if index[k] == nil {
+				index[k] = &fault{platform: k.platform, signature: k.signature}
+				all = append(all, index[k])
+			}
+			f := index[k]
+			if len(f.tracks) == 0 || f.tracks[len(f.tracks)-1] != t {
+				f.tracks = append(f.tracks, t)
+			}
+			f.ofHost = f.ofHost || run.hostFault()
+		}
+	}
+	var ofHosts, others []*fault
+	for _, f := range all {
+		if f.ofHost {
+			ofHosts = append(ofHosts, f)
+		} else {
+			others = append(others, f)
+		}
+	}
+	return append(ofHosts, others...)
+}
+
+func compareGroups(a, b Group) int {
+	order := []Kind{Broken, HostCondition, Flaky, Recovered}
+	return cmp.Or(cmp.Compare(slices.Index(order, a.Kind), slices.Index(order, b.Kind)), b.Latest.Compare(a.Latest),
+		cmp.Compare(a.Platform, b.Platform), cmp.Compare(a.Signature, b.Signature))
+}
+
+// Only returns the result with the cases and groups that are wanted. A broken
+// group keeps just those cases; any other stays whole, as its cases are its evidence.
+func (r Result) Only(wantedCase func(id string) bool, wantedGroup func(Group) bool) Result {
+	narrow := func(groups []Group) []Group {
+		kept := []Group{}
+		for _, group := range groups {
+			if !wantedGroup(group) || !slices.ContainsFunc(group.Cases, wantedCase) {
+				continue
+			}
+			if group.Kind == Broken {
+				group.Cases = slices.DeleteFunc(slices.Clone(group.Cases), func(id string) bool { return !wantedCase(id) })
+				group.Breaks = slices.DeleteFunc(slices.Clone(group.Breaks), func(b Break) bool { return !wantedCase(b.Case) })
+			}
+			kept = append(kept, group)
+		}
+		return kept
+	}
+	r.Groups, r.Undecided = narrow(r.Groups), narrow(r.Undecided)
+	return r
+}
+
+// Broken returns the groups that call for a waiver.
+func (r Result) Broken() []Group {
+	return slices.DeleteFunc(slices.Clone(r.Groups), func(group Group) bool { return group.Kind != Broken })
+}
+
+func count(n int, noun string) string { return english.Plural(n, noun, "") }
