@@ -47,6 +47,7 @@ Exit status: 0 good, 1 a negative answer, 2 could not do the job.`,
 		newSoakCommand,
 		newStatusCommand,
 		newSubmitCommand,
+		newTriageCommand,
 		newVoidCommand,
 	} {
 		root.AddCommand(newCommand(shared))

@@ -63,6 +63,7 @@ type CIResult struct {
 	Number      int    `json:"number,omitempty"`
 	Stage       string `json:"stage,omitempty"`
 	Unaccounted bool   `json:"unaccounted,omitempty"`
+	WholeFile   bool   `json:"whole_file,omitempty"`
 }
 
 // Sealed returns the build with its format, ID and Seal filled in.
@@ -123,7 +124,7 @@ func (b *Build) Run(position int) Run {
 		Ended:      b.Time.Add(time.Duration(result.Seconds * float64(time.Second))),
 		Finding:    Finding{Outcome: result.Outcome, Signature: result.Signature, Evidence: result.Evidence},
 		Benchmarks: result.Benchmarks,
-		CI:         &CIResult{Build: b.ID, Pipeline: b.Pipeline, Number: b.Number, Stage: b.Stage, Unaccounted: result.Unaccounted},
+		CI:         &CIResult{Build: b.ID, Pipeline: b.Pipeline, Number: b.Number, Stage: b.Stage, Unaccounted: result.Unaccounted, WholeFile: result.WholeFile},
 	}
 	return run
 }

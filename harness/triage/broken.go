@@ -81,6 +81,9 @@ func (j *judge) brokenGroup(f *fault) Group {
 			Case: t.ID, Scope: t.scope, Failures: len(streak), Onset: streak[0].Started.UTC(), FirstBad: streak[0].Commit,
 			Damaged: t.damaged, Inputs: t.digest(),
 		}
+		if latest := streak[len(streak)-1]; latest.CI != nil {
+			broke.AtImport = latest.CI.WholeFile
+		}
 		if t.lastPass >= 0 {
 			broke.LastGood = t.runs[t.lastPass].Commit
 			// A case that broke later cannot vouch for the commits on which another had failed.

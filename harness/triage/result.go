@@ -80,6 +80,8 @@ type Break struct {
 	Onset    time.Time `json:"onset"`
 	LastGood string    `json:"last_good_commit"`
 	FirstBad string    `json:"first_bad_commit"`
+	// AtImport says that the case's file fails before any test of it starts.
+	AtImport bool `json:"at_import,omitempty"`
 	// Damaged names a record of the case that cannot be read, and could be a pass.
 	Damaged string `json:"damaged,omitempty"`
 	// Inputs is the SHA-256 of the runs that the break was judged on.

@@ -70,12 +70,12 @@ func tracksOf(history *record.History, now time.Time) (tracks []*track, later in
 			later++
 			continue
 		}
-		scope, _, _ := strings.Cut(stageOf(run), "-")
+		scope := scopeOf(run)
 		if byScope[scope] == nil {
 			byScope[scope] = &track{Case: history.Case, scope: scope, lastPass: -1}
 			tracks = append(tracks, byScope[scope])
 		}
-		byScope[scope].runs = append(byScope[scope].runs, sighting{run, cmp.Or(run.Job, run.RunID), nodesOf(run)})
+		byScope[scope].runs = append(byScope[scope].runs, sight(run))
 	}
 	tracks = joinUnstaged(tracks)
 	for _, t := range tracks {
@@ -110,7 +110,21 @@ func joinUnstaged(tracks []*track) []*track {
 	return tracks[:1]
 }
 
-func stageOf(run *record.Run) string { return "" }
+func sight(run *record.Run) sighting {
+	if run.CI == nil {
+		return sighting{run, run.RunID, nodesOf(run)}
+	}
+	return sighting{run, cmp.Or(run.Job, run.Batch), nodesOf(run)}
+}
+
+// scopeOf returns the word by which a waiver names the stage of a run, or "".
+func scopeOf(run *record.Run) string {
+	if run.CI == nil {
+		return ""
+	}
+	scope, _, _ := strings.Cut(run.CI.Stage, "-")
+	return scope
+}
 
 func nodesOf(run *record.Run) []string {
 	if run.OOM != nil && run.OOM.Node != "" {
