@@ -81,6 +81,9 @@ func (p *progress) Started(start record.Start, remaining int) {
 		p.print(fmt.Sprintf("%s on %s\n", p.style.Paint(terminal.Strong, terminal.Plain(start.ID)), terminal.Plain(start.Platform)))
 	}
 	p.label, p.reported = fmt.Sprintf("  run %d/%d", start.Attempt, start.Attempt+remaining-1), 0
+	if start.Arm != nil {
+		p.label = fmt.Sprintf("  %-9s", start.Arm.Role) + p.label
+	}
 	if p.style.Live {
 		p.print(p.label + "  starting")
 	}

@@ -120,7 +120,7 @@ func (t *triageFlags) judge(source *evidence.Source, patterns []string) (triage.
 			return triage.Result{}, fmt.Errorf("--now is %q; write a time with its zone, such as 2026-08-18T09:00:00Z", t.now)
 		}
 	}
-	selected := selectionFlags{evidence.Selection{Platform: t.platform, AllOfCI: true}}
+	selected := selectionFlags{Selection: evidence.Selection{Platform: t.platform, AllOfCI: true}}
 	cases, err := source.Select(selected.selection(source.Config, nil))
 	if err != nil && !errors.Is(err, evidence.ErrNoRuns) {
 		return triage.Result{}, err
@@ -144,7 +144,9 @@ func (t *triageFlags) judge(source *evidence.Source, patterns []string) (triage.
 		func(id string) bool {
 			return len(patterns) == 0 || slices.ContainsFunc(patterns, func(pattern string) bool { return plan.Matches(pattern, id) })
 		},
-		func(group triage.Group) bool { return t.signature == "" || rootcause.SameFault(t.signature, group.Signature) },
+		func(group triage.Group) bool {
+			return t.signature == "" || rootcause.SameFault(t.signature, group.Signature)
+		},
 	), nil
 }
 

@@ -81,6 +81,9 @@ func Open(folder jobstore.Folder, config configs.Config) (*Batch, error) {
 	}
 	if b.Settings != nil {
 		b.Evidence.Reader.Masker = redact.FromEnvironment(slices.Concat(os.Environ(), b.ProfileEnv())).WithArgs(b.Settings.Command)
+		for name, value := range b.Settings.SideEnv {
+			b.Evidence.Reader.Masker = b.Evidence.Reader.Masker.WithArgs([]string{name + "=" + value})
+		}
 	}
 	return b, nil
 }
@@ -207,6 +210,9 @@ func (b *Batch) NewStart(job *jobstore.Job, attempt int) (record.Start, error) {
 		Format: record.Format, RunID: job.Folder.RunID(), Case: planned.Case, Plan: planned.Plan, Purpose: batch.Batch{Soak: b.Soak}.Purpose(), Batch: b.ID,
 		Started: time.Now().UTC(), Series: b.Series, Cluster: b.Cluster, Job: job.ID().String(), Unverified: slices.Clone(b.Unverified),
 		Dir: b.Evidence.Ledger.RunDir(planned.Case, job.Folder.RunID()),
+	}
+	if b.Arm != nil {
+		start.Purpose, start.Arm = record.Control, b.Arm
 	}
 	wheel, err := b.PinnedWheel()
 	if err != nil {

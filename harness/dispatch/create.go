@@ -81,11 +81,11 @@ func (p *Plan) noteOverlap(other *jobstore.Batch) {
 
 func (p *Plan) settings() (jobstore.Settings, error) {
 	config := p.source.Config
-	settings := jobstore.Settings{Format: record.Format, Run: config.Run, Cluster: p.cluster.Profile(), Command: p.request.Command}
+	settings := jobstore.Settings{Format: record.Format, Run: config.Run, Cluster: p.cluster.Profile(), Command: p.request.Command, SideEnv: p.request.Env}
 	_, settings.Env = splitSecrets(os.Environ())
 	var repoErr, dirErr error
 	settings.Repo, repoErr = filepath.Abs(string(config.Repo))
-	settings.Dir, dirErr = os.Getwd()
+	settings.Dir, dirErr = filepath.Abs(p.request.Dir)
 	if err := cmp.Or(repoErr, dirErr); err != nil || p.request.ConfigFile == "" {
 		return settings, err
 	}

@@ -34,6 +34,8 @@ type Request struct {
 	Runs, MinRuns, Nodes, GPUsPerNode int
 	MaxGPUHours                       float64
 	AllRuns, Parallel                 bool
+	// Arm makes the batch one turn of a comparison.
+	Arm *record.Arm `json:",omitempty"`
 	// Offline lets the plan do without Slurm's answers.
 	Offline bool `json:"-"`
 }
@@ -57,7 +59,7 @@ type Plan struct {
 func NewPlan(ctx context.Context, source *evidence.Source, request Request) (*Plan, error) {
 	p := &Plan{source: source, request: request, Batch: jobstore.Batch{
 		Format: record.Format, ID: ledger.NewID(), Created: time.Now().UTC(), UID: os.Getuid(), Ledger: source.Ledger.Root(),
-		Runs: request.Runs, MinRuns: request.MinRuns, AllRuns: request.AllRuns, Parallel: request.Parallel, Soak: request.Soak,
+		Runs: request.Runs, MinRuns: request.MinRuns, AllRuns: request.AllRuns, Parallel: request.Parallel, Arm: request.Arm, Soak: request.Soak,
 	}}
 	if err := p.choosePlatform(); err != nil {
 		return nil, err

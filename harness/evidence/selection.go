@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,9 @@ import (
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/waiver"
 )
+
+// ErrNoRuns says that there is nothing to select from.
+var ErrNoRuns = errors.New("holds no runs")
 
 // Selection picks cases from a ledger. An empty field picks all.
 type Selection struct {
@@ -42,7 +46,7 @@ func (s Selection) wantsOfCI(c record.Case) bool {
 
 func (s Selection) apply(histories []record.History, root string) ([]record.History, error) {
 	if len(histories) == 0 {
-		return nil, fmt.Errorf("the ledger %s holds no runs; make some with `unwaive run`, `submit` or `soak record`, or name another with --ledger", root)
+		return nil, fmt.Errorf("the ledger %s %w; make some with `unwaive run`, `submit` or `soak record`, or name another with --ledger", root, ErrNoRuns)
 	}
 	for _, step := range []struct {
 		what    string

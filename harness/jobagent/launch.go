@@ -34,6 +34,10 @@ func (j *job) prepare(ctx context.Context, planned jobstore.Case, runDir string,
 	config := j.Evidence.Config
 	request := launcher.Request{
 		Case: planned.Case, Plan: planned.Plan, RunDir: runDir, Attempt: attempt, WaivesFile: j.Settings.WaivesFile, Command: j.Settings.Command,
+		Env: j.Settings.SideEnv,
+	}
+	if j.Arm != nil {
+		request.Attempt += j.Arm.Turn - 1
 	}
 	if len(request.Command) > 0 {
 		if err := os.Chdir(j.Settings.Dir); err != nil {

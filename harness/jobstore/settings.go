@@ -23,6 +23,8 @@ type Settings struct {
 	Repo    string   `json:"repo"`
 	Dir     string   `json:"dir"`
 	Command []string `json:"command,omitempty"`
+	// SideEnv is laid over the workload's variables, for one side of a comparison.
+	SideEnv map[string]string `json:"side_env,omitempty"`
 	// WaivesFile is a pinned copy, or empty for the checkout's own.
 	WaivesFile string `json:"waives_file,omitempty"`
 	// Env is the user's environment without its secrets, which each job passes to the next.

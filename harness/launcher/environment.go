@@ -22,6 +22,7 @@ var alwaysUnset = sync.OnceValue(func() []string { return configs.Default().Laun
 func environment(config configs.Config, request Request, dir string, set map[string]string) []string {
 	own := map[string]string{"PWD": dir}
 	maps.Copy(own, set)
+	maps.Copy(own, request.Env)
 	own["UNWAIVE_CASE"] = request.Case.ID
 	own["UNWAIVE_ATTEMPT"] = strconv.Itoa(request.Attempt)
 	own["UNWAIVE_RUN_DIR"] = request.RunDir

@@ -29,6 +29,10 @@ type Request struct {
 	WaivesFile string
 	// Command, when set, is run as it stands instead of the configured launcher.
 	Command []string
+	// Dir is where Command starts; empty means here.
+	Dir string
+	// Env is laid over the launcher's variables; an empty value unsets one.
+	Env map[string]string
 }
 
 // Launch is a process to start.
@@ -47,8 +51,9 @@ func Prepare(config configs.Config, request Request) (Launch, error) {
 		return Launch{}, err
 	}
 	if len(request.Command) > 0 {
-		dir, err := os.Getwd()
-		return Launch{Command: request.Command, Dir: dir, Env: environment(config, request, dir, nil)}, err
+		dir, err := filepath.Abs(request.Dir)
+		command := slices.Concat([]string{onOwnPath(request.Command[0], request.Env["PATH"])}, request.Command[1:])
+		return Launch{Command: command, Dir: dir, Env: environment(config, request, dir, nil)}, err
 	}
 	launch, err := expand(config, request)
 	if err != nil {
@@ -115,6 +120,7 @@ func expand(config configs.Config, request Request) (Launch, error) {
 	for name, template := range config.Launcher.Env {
 		set[name] = fill(template)
 	}
+	maps.Copy(set, request.Env)
 	launch.Env = environment(config, request, launch.Dir, set)
 	if len(launch.Command) > 0 {
 		launch.Command[0] = onOwnPath(launch.Command[0], set["PATH"])

@@ -24,6 +24,8 @@ type Start struct {
 	Plan    Plan    `json:"plan"`
 	Purpose Purpose `json:"purpose"`
 	Batch   string  `json:"batch"`
+	// Arm is set for a run of a comparison.
+	Arm *Arm `json:"arm,omitempty"`
 	// Attempt counts a case's runs within the batch, from 1.
 	Attempt int       `json:"attempt"`
 	Started time.Time `json:"started"`

@@ -73,7 +73,7 @@ func (e *Examiner) checkLaterFailures(s *subject, checked *record.CheckedFix, ca
 		case checked.Signature == "" && len(fixed) == 0:
 			cause.Warnings = append(cause.Warnings, fmt.Sprintf("it failed %s, and the fixed failure's signature is not on record (`unwaive fix --signature`): %s", runs, signature))
 			checked.Recurred = append(checked.Recurred, ids...)
-		case checked.Signature == "" && fixed[signature], checked.Signature != "" && sameFault(checked.Signature, signature):
+		case checked.Signature == "" && fixed[signature], checked.Signature != "" && SameFault(checked.Signature, signature):
 			cause.Warnings = append(cause.Warnings, fmt.Sprintf("the same signature failed %s: %s", runs, signature))
 			checked.Recurred = append(checked.Recurred, ids...)
 		default:
@@ -91,8 +91,8 @@ func (e *Examiner) hadFix(run *record.Run, fix record.Fix) (had, known bool) {
 	return had, err == nil
 }
 
-// sameFault takes a signature, a part of one, or the log line that it came from.
-func sameFault(recorded, signature string) bool {
+// SameFault takes a signature, a part of one, or the log line that it came from.
+func SameFault(recorded, signature string) bool {
 	return slices.ContainsFunc([]string{recorded, logscan.Signature(recorded)}, func(part string) bool {
 		return part != "" && strings.Contains(strings.ToLower(signature), strings.ToLower(part))
 	})

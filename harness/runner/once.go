@@ -27,7 +27,7 @@ func (r *Runner) RunOnce(ctx context.Context, entry plan.Entry, next batch.Decis
 	start := r.newStart(entry, next.Attempt)
 	launch, err := launcher.Prepare(config, launcher.Request{
 		Case: entry.Case, Plan: entry.Plan, RunDir: start.Dir, Attempt: next.Attempt,
-		WaivesFile: r.request.WaivesFile, Command: r.request.Command,
+		WaivesFile: r.request.WaivesFile, Command: r.request.Command, Dir: r.request.Dir, Env: r.request.Env,
 	})
 	if err != nil {
 		return record.Run{}, err
@@ -57,7 +57,7 @@ func (r *Runner) RunOnce(ctx context.Context, entry plan.Entry, next batch.Decis
 
 func (r *Runner) newStart(entry plan.Entry, attempt int) record.Start {
 	start := record.Start{
-		RunID: ledger.NewID(), Case: entry.Case, Plan: entry.Plan, Purpose: r.Purpose, Batch: r.Batch.ID, Attempt: attempt,
+		RunID: ledger.NewID(), Case: entry.Case, Plan: entry.Plan, Purpose: r.Purpose, Arm: r.Arm, Batch: r.Batch.ID, Attempt: attempt,
 		Started: time.Now().UTC(), Series: r.Batch.Series, Owner: proctree.Self(), Unverified: slices.Clone(r.software.Unverified),
 	}
 	start.Dir = r.source.Ledger.RunDir(entry.Case, start.RunID)

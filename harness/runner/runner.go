@@ -37,6 +37,8 @@ type Runner struct {
 	Refused []target.Refusal
 	// Purpose is the batch's unless the caller changes it.
 	Purpose record.Purpose
+	// Arm places the next run in a comparison.
+	Arm *record.Arm
 
 	source   *evidence.Source
 	request  target.Request

@@ -22,7 +22,12 @@ type Request struct {
 	// Platform is where the runs will be made.
 	Platform string
 	// Command replaces the configured launcher.
-	Command    []string
+	Command []string
+	// Dir is where Command starts; empty means here. Env is laid over the
+	// launcher's variables. They tell the sides of a comparison apart.
+	Dir string            `json:",omitempty"`
+	Env map[string]string `json:",omitempty"`
+
 	NumPrompts []int
 	WaivesFile string
 	Commit     string

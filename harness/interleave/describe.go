@@ -1,0 +1,100 @@
+package interleave
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/jedib0t/go-pretty/v6/text"
+
+	"github.com/unwaive/unwaive/harness/gitrepo"
+	"github.com/unwaive/unwaive/harness/record"
+)
+
+// traits lists all that can set an arm apart, its code first.
+func (a *arm) traits() []string {
+	code := "commit " + cmp.Or(gitrepo.Short(a.series.Commit), "unknown")
+	if a.edits != "" {
+		code += " with uncommitted changes " + a.edits
+	}
+	command := shellescape.QuoteCommand(a.Command)
+	if len(a.Command) == 3 && a.Command[0] == "sh" && a.Command[1] == "-c" {
+		command = a.Command[2]
+	}
+	return []string{
+		code, cmp.Or(command, "the launcher"), cmp.Or(strings.Join(a.variables(), " "), "no variable set"),
+		"image " + cmp.Or(a.series.Image, "unnamed"), "wheel " + cmp.Or(a.wheel, "built from the commit"),
+	}
+}
+
+// differences returns the positions in traits at which the sides differ.
+func (c *Comparison) differences() []int {
+	var positions []int
+	candidate := c.candidate.traits()
+	for i, trait := range c.control.traits() {
+		if trait != candidate[i] {
+			positions = append(positions, i)
+		}
+	}
+	return positions
+}
+
+func (c *Comparison) labels() (control, candidate string) {
+	label := func(a *arm) string {
+		var parts []string
+		for _, i := range c.differences() {
+			parts = append(parts, a.traits()[i])
+		}
+		return c.source.Reader.Masker.Text(strings.Join(parts, "; "))
+	}
+	return label(c.control), label(c.candidate)
+}
+
+// identity is the same whenever the same two things are compared, so that runs
+// add up and a failure of the candidate cannot be rerun away. Secrets are masked
+// first, or the hash would let them be guessed.
+func (c *Comparison) identity() string {
+	config := c.source.Config
+	meaning := fmt.Sprintf("%q %q %q %v %d %v", c.control.Case, c.control.traits(), c.candidate.traits(), c.request.NumPrompts, config.Run.MemoryLimit, config.Launcher.Command)
+	hash := sha256.Sum256([]byte(c.source.Reader.Masker.Text(meaning)))
+	return fmt.Sprintf("%x", hash[:6])
+}
+
+// recordFix names the candidate's commit only when nothing else differs, and the
+// control does not hold it already. Without Bug, it speaks for the one case on its one platform.
+func (c *Comparison) recordFix(outcome *Outcome) error {
+	const longestPart = 200
+	short := func(words string) string { return text.Snip(words, longestPart, "…") }
+	fix := record.Fix{
+		Bug: c.request.Bug, Cases: []record.Case{outcome.Case}, Signature: outcome.Signature,
+		Proof: fmt.Sprintf("compared on %s: %s failed %d of %d, and this passed %d of %[5]d, p = %.3g",
+			outcome.Platform, short(outcome.Control.Label), outcome.Control.BugFailures, outcome.Control.Passes+outcome.Control.Failures, outcome.Candidate.Passes, *outcome.P),
+	}
+	if voided := outcome.setAside(); voided > 0 {
+		fix.Proof += fmt.Sprintf(", with %d set aside", voided)
+	}
+	older, err := c.source.Causes.Past.Contains(c.control.series.Commit, c.candidate.series.Commit)
+	if slices.Equal(c.differences(), []int{0}) && c.control.edits+c.candidate.edits == "" && err == nil && !older {
+		fix.Commit = c.candidate.series.Commit
+	} else {
+		fix.Note = "fixed by " + short(outcome.Candidate.Label)
+	}
+	if fix, err = c.source.Causes.Record(fix, false); err != nil {
+		return fmt.Errorf("recording the root cause: %w", err)
+	}
+	outcome.Fix = &fix
+	return nil
+}
+
+func (o *Outcome) setAside() int {
+	count := 0
+	for _, run := range slices.Concat(o.Control.Runs, o.Candidate.Runs) {
+		if run.SetAside != "" {
+			count++
+		}
+	}
+	return count
+}
