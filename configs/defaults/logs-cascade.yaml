@@ -114,3 +114,4 @@ logs:
         - '(?-i)(?:^|[\[ ])FATAL[:\]] '
         - '^make(?:\[\d+\])?: \*\*\* .*Error \d'
         - 'task \d+ launch failed'
+        - '^(?-i)Terminated$'

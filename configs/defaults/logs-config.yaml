@@ -34,6 +34,8 @@ logs:
         - 'should be less than or equal to max_num_tokens'
         - 'does not satisfy any optimization profile'
         - 'Error Code \d+: API Usage Error'
+        - '(?:greater|larger|longer) than (?:the )?(?:configured|supported|allowed) max'
+        - '(?:Error|failed): .{0,40}(?:length|size|tokens|width)\b.{0,30}exceeds? (?:the )?(?:max|limit)'
       unless:
         - 'truncat|\b(?:clamp|clip|capping|capped|reducing|adjusting|setting it|specifying to)|will be (?:reduced|set|used)|indexing errors'
 
@@ -50,6 +52,7 @@ logs:
         - 'duplicate GPU detected'
         - 'size mismatch for [\w.]+: copying'
         - 'error\(s\) in loading state_dict'
+        - '(?:Error|failed): .*engine (?:was|is) built (?:with|for|without)'
 
     unsupported:
       cause: config
@@ -67,6 +70,7 @@ logs:
         - 'Assertion failed: .{0,200}(?:do not set|(?:must|should) be (?:set|enabled|disabled|specified|provided)|is required|requires )'
         - 'Assertion failed: .{0,80}max[_A-Za-z]*(?:size|len|length|tokens|width)\b.{0,80}(?:must|should|exceed|cannot|larger|greater)'
         - '^AssertionError: .*(?:\b(?:[tpe]p_size|max_\w+|dtype|quant\w*|backend)\b.*(?:must|should|requires?|cannot)|--[a-z]+-[a-z])'
+        - 'Assertion failed: .{0,120}must be (?:a power of|a multiple of|one of|between|positive|at least|at most)'
       unless:
         - 'CUDA (?:runtime )?error.*operation not supported'
 
@@ -110,3 +114,5 @@ logs:
         - '^(?-i)(?:Value|NotImplemented)Error: '
         - '(?-i)(?:Value|Request)Error: (?i).*(?:must |should |invalid|unknown|unrecognized|exceed|cannot|required|out of range)'
         - '^(?:Error|fatal): .{0,80}(?:invalid|must be|unknown|is required|not supported|unsupported)'
+        - 'RuntimeError: .{0,80}(?:\b[a-z]+_[a-z_]+|FMHA|plugin|parallel\w*|quantiz\w+)\b.{0,60}\b(?:must|should|cannot) (?:not )?(?:be|equal|match|exceed)'
+        - 'RuntimeError: .*(?:tensor|pipeline|expert)[ _]parallel[ _]size'

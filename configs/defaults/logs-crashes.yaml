@@ -87,6 +87,7 @@ logs:
         - 'died with <Signals\.SIG(?:SEGV|ABRT|BUS|FPE|ILL)'
         - 'signal: (?:segmentation fault|bus error|illegal instruction)'
         - 'killed by SIG(?:SEGV|ABRT|BUS|FPE|ILL)'
+        - 'received signal SIG(?:ABRT|SEGV|BUS|FPE|ILL)'
 
     death-status:
       cause: crash
@@ -100,6 +101,13 @@ logs:
         - 'worker .{0,12} crashed while running'
         - '\bsegfault(?:ed)?\b(?:$|[!.:]| in | at )'
         - '(?:crashed|died|terminated|exited) (?:with|on|from) (?:an? )?SIG(?:SEGV|BUS|FPE|ILL|ABRT)'
+        - '\(signal (?:4|7|8|11)\)'
+        - '\b(?:floating.point exception|bus error)\b(?:$|[!.:,]| \(| while| during| on )'
+        - '\bdumped core\b'
+        - 'stack smashing'
+        - 'heap corruption detected'
+        - '(?:exception|fatal|error)\b.{0,20}\bSIG(?:SEGV|BUS|FPE|ILL)\b'
+        - 'CUDA Exception: (?:warp|lane|device) '
       unless:
         - 'handler|\b(?:avoid|prevent|fix|fixes|workaround|may|might|can)\b'
 
@@ -113,6 +121,7 @@ logs:
         - '(?:exit|return)[ _]?(?:code|status) ?[:=]? ?\(?(?:-6|134)\b'
         - '(?:exited|died|failed|ended|terminated)(?: unexpectedly)? with (?:code|status) (?:-6|134)\b'
         - '^Aborted$'
+        - '\(signal 6\)'
 
     # Any other error of CUDA or its libraries.
     cuda-error:

@@ -55,6 +55,8 @@ logs:
         - '(?:ImportError|error while loading shared libraries): libcuda\.so\.1'
         - 'nvidia-fabricmanager.*failed'
         - 'failed to get device handle.*unknown error'
+        - 'cudaGetDeviceCount\b.{0,160}(?:error 999|unknown error)'
+        - '\bGPU ?\d+\b.{0,40}(?:uncorrectable|double.bit) ECC error\b(?:$|[^:])'
 
     container-start:
       cause: infra
@@ -76,6 +78,7 @@ logs:
         - 'pull access denied'
         - 'failed to (?:register|extract) layer'
         - 'failed to create shim task'
+        - 'pyxis: child \d+ failed with error code'
 
     # A mistyped image or mount fails on every node, so it is not the node's fault.
     container-arguments:

@@ -24,7 +24,8 @@ logs:
         - 'node (?:is |was )?running low on memory'
         - 'RayOutOfMemoryError'
         - '(?-i)\bOOMKilled\b'
-        - '(?-i)(?:\bState[=:] ?|[ |])OUT_OF_MEMORY(?:[ |,]+(?:\(?[Ee]xit|0:125|Reason)|$)'
+        - '(?-i)(?:[Ss]tate[=: ] ?|\|)OUT_OF_MEMORY\b'
+        - '(?-i) OUT_OF_MEMORY +0:125'
         - '(?-i)\bOUT_OF_ME\+'
         - 'failed with result .oom-kill'
         - 'TERM_MEMLIMIT'
@@ -39,6 +40,23 @@ logs:
         - 'OOMKilled\W+false'
         - '^[^.]*\b(?:may|might|could|can|possibly|probably|perhaps|likely) (?:have been |be |was |is )?(?:OOM[ -]?killed|killed (?:by|due to))'
         - 'potential root causes|\bif (?:the|a|it|you)\b'
+
+    # The same in a wrapper's own words, which are too free to fail a run alone.
+    oom-kill-reported:
+      cause: host-oom
+      order: 11
+      cautious: true
+      explains: [hang, timeout, abort-status]
+      match:
+        - '(?:by|from|of) (?:the )?"?(?:\w+ ){0,2}(?:oom|out.of.memory)[ _-]killer'
+        - '(?:oom|out.of.memory)[ _-]killer"? (?:has |was )?(?:killed|terminated|ended|stopped|fired|invoked|triggered|chose|took)'
+        - 'out of memory and no killable processes'
+        - 'exceeds the memory usage threshold'
+        - '(?:job|step|container|cgroup|process|task|worker|pod)\b.{0,40} (?:exceeded|ran over|hit|reached) (?:its|the|their) (?:\w+ )?memory (?:limit|quota|budget)'
+        - '(?:node|host|machine|system|cgroup) (?:ran|is|has run|was) out of memory'
+      unless:
+        - '\b(?:may|might|could|possibly|possible|probably|perhaps|likely|whether|check|not)\b|\bno (?:process|task|job|oom|sign)'
+        - '\b(?:gpu|cuda|device)\b(?: |$)'
 
     # An allocation of host memory was refused, with no kill.
     host-allocation:
@@ -79,6 +97,9 @@ logs:
         - 'DefaultCPUAllocator.*tried to allocate'
         - 'insufficient memory for the Java Runtime'
         - '^(?:\S+: )?(?:fatal: )?out of memory(?:[.!]?$|, malloc)'
+        - '\b(?:tc|je|x)?malloc\b.{0,80}out of memory'
+        - 'mmap(?:\(\))? failed.{0,40}(?:out of|not enough|insufficient) memory'
+        - 'failed to alloc(?:ate)? .{0,30} on (?:the )?host\b'
       unless:
         - 'static TLS block'
         - 'std::bad_alloc: (?:out_of_memory|CUDA error|RMM)'
@@ -126,6 +147,9 @@ logs:
         - '(?:exceeds?|more than|larger than) (?:the )?(?:available|free|remaining) (?:gpu|device) memory'
         - '(?:not|n.t) fit (?:in|into|on) (?:the )?(?:available )?(?:gpu|device)'
         - 'ran out of (?:gpu |device )?(?:memory on (?:the )?(?:gpu|device)|vram)'
+        - 'Error Code \d+: .{0,200}out of memory'
+        - 'allocation fail(?:ed|ure) on (?:the )?(?:gpu|device|cuda)'
+        - '(?:Error|Exception): .*\b(?:needs?|requires?|requested)\b.{0,30}[GM]i?B.{0,40}\b(?:gpu|device)\b.{0,30}(?:only|free|available)'
       unless:
         - 'out of memory for (?:shared|local)'
 
@@ -160,3 +184,5 @@ logs:
         - '(?:could not|failed to|unable to|cannot) allocate .{0,30}kv.?cache'
         - 'no (?:gpu )?memory (?:is )?(?:left|available|remains) for (?:the )?kv'
         - 'larger than (?:the )?available .{0,20}memory'
+        - 'memory capacity is unbalanced'
+        - '(?:Error|Exception): .*\b(?:gpu|device|kv.?cache)\b.{0,60}\b(?:memory|space)\b.{0,60}(?:too (?:small|low|little)|insufficient|not enough|exhausted)'

@@ -43,16 +43,19 @@ logs:
       - 'is not ready, with exception'
       - '\b(?:will retry|retrying|trying again|will try again|trying (?:the )?(?:next |another )?port)\b'
       - '^(?:still )?waiting (?:for|on)\b'
+      - '^(?:retry|attempt) #?\d+'
     handled:
       - '\b(?:falling|fall(?:s)?|fell) back (?:to|on)\b'
       - '\b(?:as expected|expected (?:error|exception|failure)|safely ignored?|can be ignored|non-fatal|continuing without)\b'
       - '[,;(] ?(?:ignored|ignoring|continuing|skipping)\b'
       - '^(?:\S+ ){0,2}\w*warning: '
       - 'DID NOT RAISE'
+      - '\b(?:no|zero|without(?: any)?) (?:cuda |gpu |host )?(?:out.of.memory|OOM|segfaults?|segmentation faults?|deadlocks?|hangs?)\b'
     advice:
       - '^(?:(?:note|hint|tip|help): )?(?:if|should|in case|to avoid|to prevent|when you|consider|try)\b'
       - '\b(?:may|might|can|could) (?:lead to|cause|result in|run into|trigger)\b.{0,30}(?:out.of.memory|OOM|segmentation|deadlock|illegal|errors)'
       - 'potential root causes'
+      - '^(?:[^:]|:\S)*\b(?:avoids?|prevents?|if|in case of|risk of|whether|unless)\b.{0,50}(?:out.of.memory|\bOOM|segmentation|deadlock|illegal|timed? ?out|no space|already in use|allocate)'
 
   # Lines that show earlier errors were survived. They never clear a fatal one.
   recoveries:

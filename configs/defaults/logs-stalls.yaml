@@ -52,8 +52,19 @@ logs:
         - 'watchdog.{0,60}(?:no progress|stuck|stalled|unresponsive|not respond)'
         - '\brank \d+ .{0,30}(?:is unresponsive|stopped responding|is stuck)'
         - '(?:NVSHMEM|MNNVL|all.?to.?all).{0,60}timed? ?out (?:waiting|while)'
+        - 'watchdog\b.{0,100}(?:timed out|has not (?:finished|completed|advanced|returned)|aborting|killing|terminating the|taking the (?:entire )?process down)'
+        - 'reached monitoredBarrier, but received errors'
+        - '\b(?:hang|stall) (?:was )?detected'
+        - 'detected (?:a )?(?:possible |potential )?(?:hang|stall)\b'
+        - '\b(?:is |was |has |been )(?:stuck|hung|hanging|stalled|deadlocked)\b.{0,80}(?:aborting|killing|terminating|giving up|exiting)'
+        - '(?:Error|Exception): .*\b(?:deadlock|hang|hung)\b(?:[:.]| in | after | while )'
+        - 'missed (?:its |a |\d+ )?heartbeats?\b'
+        - '(?:Error|Exception): .*(?:barrier|collective|all.?reduce|all.?gather|all.?to.?all|reduce.?scatter|broadcast)\w*\b.{0,40}time(?:d )?out'
+        - '(?:Error|Exception): .*time(?:d )?out.{0,40}\b(?:barrier|collective|all.?reduce|all.?gather|all.?to.?all|reduce.?scatter|broadcast)'
+        - '(?:Error|Exception): .*\bno (?:forward )?progress'
+        - '\(either an error or timeout\) detected by watchdog'
       unless:
-        - '^(?:setting|using|starting|started|enabling|enabled)\b|\b(?:is set to|will (?:be|fire|abort)|disabled)\b'
+        - '^(?:setting|using|starting|started|enabling|enabled)\b|store.based barrier|\b(?:(?:is )?set to|will (?:be|fire|abort)|disabled)\b'
 
     kernel-lockup:
       cause: hang
@@ -103,6 +114,9 @@ logs:
         - 'killed (?:by|due to|after) (?:an? |the )?(?:\w+ )?timeout'
         - 'timeout of \d\S* ?\w* (?:was )?(?:exceeded|reached|expired)'
         - 'exceeded (?:the |its )?timeout'
+        - 'TimeoutError: .*(?:exceeded|after|within|more than|longer than) \d'
+        - '(?:ran|took|running) (?:for )?(?:longer|more) than .{0,40}(?:killed|killing|aborting|terminat|limit)'
+        - '(?:exceeded|reached|passed|ran past) (?:the |its )?\d+[ -]?(?:s|sec|second|min|minute|h|hour)s? (?:time )?(?:limit|budget|deadline)'
 
     # A harness prints this first and the server's log after it, so a cause that follows still wins.
     not-ready:
@@ -125,6 +139,16 @@ logs:
         - 'wait timeout after \d+ms'
         - '(?:server|engine|model|endpoint|service)\w* .{0,60}(?:start|load|read)\w* .{0,20}(?:timed out|timeout after)'
         - 'gave up waiting (?:for|on|after)'
+        - '(?:after|within) \d+ ?(?:s|sec|seconds|min|minutes)\b.{0,10}giving up'
+
+    # Any other exception that speaks of time running out.
+    timed-out:
+      cause: timeout
+      weight: exception
+      order: 74
+      cautious: true
+      match:
+        - '^(?:E +)?(?:RuntimeError|Exception): .*\b(?:timed out|timeout)\b(?:$|[^=_])'
 
     # A client that gave up may only have lost its server.
     request-timeout:

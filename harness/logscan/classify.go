@@ -72,3 +72,21 @@ func (e *event) isInListing() bool {
 	}
 	return false
 }
+
+// isIgnoredByPython reports a line of the traceback that the interpreter prints,
+// and then carries on, when a destructor or exit handler raises.
+func (e *event) isIgnoredByPython() bool {
+	const heading = "Traceback (most recent call last)"
+	inTraceback := !bytes.Contains(e.text, []byte(heading))
+	for _, l := range e.preceding(60) {
+		switch {
+		case !inTraceback:
+			return bytes.HasPrefix(l.message, []byte("Exception ignored "))
+		case bytes.HasPrefix(l.message, []byte(heading)):
+			inTraceback = false
+		case l.indent < 2:
+			return false
+		}
+	}
+	return false
+}

@@ -134,7 +134,7 @@ func (p *pass) noteFailure() {
 		before: bytes.Clone(text[max(0, p.start-contextBefore):p.start]),
 		after:  bytes.Clone(text[p.end:min(len(text), p.end+contextAfter)]),
 	}
-	if p.line.indent >= sourceIndent && e.isInListing() {
+	if p.line.indent >= sourceIndent && e.isInListing() || !claim.fatal && e.isIgnoredByPython() {
 		return
 	}
 	if claim.rule.Vague {
