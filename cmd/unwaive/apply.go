@@ -115,7 +115,7 @@ func (a applied) print(out io.Writer) {
 		heading(terminal.Good, fmt.Sprintf("Unwaive (%d):", len(a.Unwaived)))
 		var rows [][]string
 		for _, unwaived := range a.Unwaived {
-			rows = append(rows, plainCells("", unwaived.Platform, string(unwaived.Placement), unwaived.ID))
+			rows = append(rows, plainCells("  "+unwaived.Platform, string(unwaived.Placement), unwaived.ID))
 		}
 		fmt.Fprintln(out, style.Table(nil, rows))
 	}
@@ -143,7 +143,7 @@ func (a applied) print(out io.Writer) {
 	for _, list := range []struct {
 		title string
 		lines []string
-	}{{"Stage table:", a.StageEdits}, {"Overrides, all disclosed in the pull request:", a.Overrides}, {"Notes:", a.Notes}} {
+	}{{"Stage table:", a.StageEdits}, {"Overrides, all disclosed in the pull request:", a.Overrides}, {"Notes:", a.Notes}, {"Root causes in doubt:", a.Warnings}} {
 		if len(list.lines) > 0 {
 			heading(terminal.Strong, list.title)
 			for _, line := range list.lines {

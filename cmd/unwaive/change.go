@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
@@ -48,7 +49,7 @@ func (c *changeFlags) deliver(draft *lists.Draft, request *pullrequest.Request, 
 	if len(files) > 0 {
 		done.PullRequest, done.BodyFile = request, c.bodyFile
 		if c.bodyFile != "" {
-			err = atomicfile.Write(c.bodyFile, []byte(request.Body))
+			err = saveBody(c.bodyFile, request.Body)
 		} else if c.write {
 			done.BodyFile, err = store.AddProposal(request.Body)
 		}
@@ -57,6 +58,14 @@ func (c *changeFlags) deliver(draft *lists.Draft, request *pullrequest.Request, 
 		err = draft.Write()
 	}
 	return done, err
+}
+
+// saveBody writes through a link or into a device, such as /dev/stdout, instead of replacing it.
+func saveBody(path, body string) error {
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return os.WriteFile(path, []byte(body), 0o666)
+	}
+	return atomicfile.Write(path, []byte(body))
 }
 
 // printDiff leaves a diff that is piped exactly as git apply needs it.
@@ -94,14 +103,17 @@ func (c change) printNext(out io.Writer, style terminal.Style) {
 		heading = "Changed:"
 	}
 	fmt.Fprintln(out, style.Paint(terminal.Strong, heading))
+	var paths []string
 	for _, file := range c.Files {
+		paths = append(paths, terminal.Plain(file.Path))
 		fmt.Fprintf(out, "  %s  +%d -%d\n", terminal.Plain(file.Path), file.Added, file.Removed)
 	}
 	fmt.Fprintln(out, "\n"+style.Paint(terminal.Strong, "Pull request:"))
 	title := shellescape.Quote(c.PullRequest.Title)
 	switch {
 	case c.Written:
-		fmt.Fprintf(out, "  git commit -s -a -m %s\n  gh pr create --title %s --body-file %s\n", title, title, terminal.Plain(shellescape.Quote(c.BodyFile)))
+		fmt.Fprintf(out, "  git commit -s -m %s %s\n", title, shellescape.QuoteCommand(paths))
+		fmt.Fprintf(out, "  gh pr create --title %s --body-file %s\n", title, terminal.Plain(shellescape.Quote(c.BodyFile)))
 	case c.BodyFile != "":
 		fmt.Fprintf(out, "  %s\n  its body is in %s\n", c.PullRequest.Title, terminal.Plain(c.BodyFile))
 	default:

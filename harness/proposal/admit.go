@@ -128,7 +128,14 @@ func describeAge(age time.Duration) string {
 // code can hide one.
 func (b *builder) failedSince(target *target, result *verdict.Result) string {
 	began := slices.MinFunc(result.Passing(), func(a, b record.Run) int { return a.Started.Compare(b.Started) }).Started
-	for _, run := range slices.Backward(slices.Concat(target.elsewhere, result.History)) {
+	runs := result.History
+	for _, other := range target.others {
+		if len(other.Open)+len(other.Damage) > 0 {
+			return fmt.Sprintf("%s is the same workload, and has open or unreadable runs; %s", other.ID, other.Next)
+		}
+		runs = slices.Concat(other.Runs, other.History, runs)
+	}
+	for _, run := range slices.Backward(runs) {
 		if !run.Outcome.Failure() || run.VoidReason != "" || run.Purpose == record.Control || run.Platform != result.Platform {
 			continue
 		}
@@ -172,8 +179,11 @@ func (b *builder) trustObjection(target *target, result *verdict.Result) string 
 	if !result.Verified && !b.options.AllowUnverified {
 		return fmt.Sprintf("its runs are unverified (%s); rerun it as CI does, or accept them with --allow-unverified", strings.Join(result.Unverified, "; "))
 	}
-	if then, now := result.Plan.Workload(), target.Plan.Workload(); result.Verified && then != now && len(result.Plan.Overrides)+len(target.Plan.Overrides) == 0 && target.Platform != "" {
-		return fmt.Sprintf("it ran as %s, and the checkout now has %s; rerun it", then, now)
+	then, now := result.Plan, target.Plan
+	samePrompts := slices.EqualFunc(then.Clients, now.Clients, func(a, b record.Client) bool { return a.NumPrompts == b.NumPrompts })
+	// An override, or a run that is unverified, is disclosed as such.
+	if result.Verified && len(then.Overrides) == 0 && (now.GPUs > then.GPUs || !samePrompts) {
+		return fmt.Sprintf("it ran as %s, and the checkout now has %s; rerun it", then.Workload(), now.Workload())
 	}
 	return ""
 }

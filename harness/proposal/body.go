@@ -80,7 +80,7 @@ func (p *Proposal) introduction() string {
 			moved++
 		}
 	}
-	text := fmt.Sprintf("This unwaives %s. Each passed every counted rerun on the commit shown; none was rerun until green. "+
+	text := fmt.Sprintf("This unwaives %s. Each passed every counted rerun on the commit shown. "+
 		"The bound is the exact one-sided 95%% upper bound on the failure rate.", countOf(len(p.Unwaived), "case"))
 	if moved > 0 {
 		text += fmt.Sprintf("\n\nMoved from pre-merge to post-merge: %d, so that a relapse blocks nobody. A follow-up moves each back after a clean streak there.", moved)
@@ -121,11 +121,15 @@ func caseTable(platform string, cases []Unwaived) pullrequest.Section {
 		if result.Void > 0 {
 			passed += fmt.Sprintf(", %d void", result.Void)
 		}
+		gate := string(result.Gate)
+		if result.Gate != record.GatePassed {
+			gate += ": " + markdown.Text(result.GateDetail.Reason)
+		}
 		if !result.Verified {
 			passed += ", **unverified**"
 		}
 		section.Rows = append(section.Rows, markdown.Row(markdown.CodeCell(unwaived.ID), strings.Join(bugs, ", "), age, passed,
-			fmt.Sprintf("≤ %.1f%%", 100*result.FailureRateUpper), string(result.Gate), markdown.Text(cmp.Or(gitrepo.Short(result.Commit), "unknown")), string(unwaived.Placement)))
+			fmt.Sprintf("≤ %.1f%%", 100*result.FailureRateUpper), gate, markdown.Text(cmp.Or(gitrepo.Short(result.Commit), "unknown")), string(unwaived.Placement)))
 	}
 	return section
 }
@@ -168,7 +172,11 @@ func (p *Proposal) keptTable() pullrequest.Section {
 	section := pullrequest.Section{Heading: "Still waived", Header: []string{"Case", "GPU", "Bug", "Why"}, Rank: rankKept}
 	for _, kept := range p.Kept {
 		if kept.Notable {
-			section.Rows = append(section.Rows, markdown.Row(markdown.CodeCell(kept.ID), markdown.Text(cmp.Or(kept.Platform, "any")), bugLink(kept.Waiver.Bug), markdown.Text(kept.Reason)))
+			why := markdown.Text(kept.Reason)
+			for _, edit := range kept.Edits {
+				why += "<br>Edit: " + markdown.Text(edit)
+			}
+			section.Rows = append(section.Rows, markdown.Row(markdown.CodeCell(kept.ID), markdown.Text(cmp.Or(kept.Platform, "any")), bugLink(kept.Waiver.Bug), why))
 		}
 	}
 	if others := len(p.Kept) - len(section.Rows); others > 0 {

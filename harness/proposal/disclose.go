@@ -3,6 +3,7 @@ package proposal
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -63,6 +64,9 @@ func (b *builder) overrides(cases []*placed) []string {
 			}
 			discloseRuns(&said, name, result)
 		}
+		for _, other := range free.others {
+			discloseRuns(&said, name, other)
+		}
 		for _, override := range free.Plan.Overrides {
 			said.add(name, "%s", override)
 		}
@@ -71,7 +75,11 @@ func (b *builder) overrides(cases []*placed) []string {
 		}
 	}
 	config, usual := b.source.Config, configs.Default()
-	return slices.Concat(changedSettings("policy", config.Policy, usual.Policy), changedSettings("apply", config.Apply, usual.Apply), said.lines(len(cases)))
+	settings := slices.Concat(changedSettings("policy", config.Policy, usual.Policy), changedSettings("apply", config.Apply, usual.Apply))
+	if set, standard := config.Baseline.PreMergeThreshold, usual.Baseline.PreMergeThreshold; set != standard {
+		settings = append(settings, fmt.Sprintf("baseline.pre_merge_threshold is %v, not the default %v", set, standard))
+	}
+	return append(settings, said.lines(len(cases))...)
 }
 
 func discloseRuns(said *remarks, name string, result *verdict.Result) {
@@ -103,7 +111,7 @@ func describeVoided(result *verdict.Result, ids []string) string {
 func changedSettings[T any](section string, set, usual T) []string {
 	var changed []string
 	for field, value := range reflect.ValueOf(set).Fields() {
-		if standard := reflect.ValueOf(usual).FieldByIndex(field.Index); !value.Equal(standard) {
+		if standard := reflect.ValueOf(usual).FieldByIndex(field.Index); !reflect.DeepEqual(value.Interface(), standard.Interface()) {
 			key := field.Tag.Get("yaml")
 			if strings.HasSuffix(key, "min_runs") && !strings.HasPrefix(key, "intermittent") {
 				key += " (--min-runs)"
@@ -112,6 +120,18 @@ func changedSettings[T any](section string, set, usual T) []string {
 		}
 	}
 	return changed
+}
+
+func causeWarnings(cases []*placed) []string {
+	var said remarks
+	for _, free := range cases {
+		for _, result := range free.results {
+			for _, warning := range result.RootCause.Warnings {
+				said.add(free.name(), "%s", warning)
+			}
+		}
+	}
+	return said.lines(len(cases))
 }
 
 func (b *builder) caseNotes(a *attempt) []string {
@@ -123,6 +143,11 @@ func (b *builder) caseNotes(a *attempt) []string {
 			said.add(name, "it stays pre-merge, where it has run all along: its waiver is not in force in those stages")
 		case free.placement == Unlisted && a.edited.TestDB != nil:
 			said.add(name, "no test-db list has it, so CI runs it neither before nor after this change")
+		}
+		for _, source := range free.baselines {
+			if !strings.Contains(source, "://") {
+				said.add(name, "the gate's history came from the file %s, not from a live store", filepath.Base(source))
+			}
 		}
 		if free.Platform == "" {
 			said.add(name, "nothing says on which platforms it runs; the waiver goes for all of them")

@@ -32,8 +32,11 @@ type target struct {
 	selected bool
 	// results has one verdict, or one for each platform when nothing says where it runs.
 	results []*verdict.Result
-	// elsewhere has the runs under the id's twin without _upload.
-	elsewhere []verdict.Run
+	// others are no evidence of recovery, but can speak against it: those that hold
+	// only CI's results, or the id's twin without _upload.
+	others []*verdict.Result
+	// baselines names the stores that its gate was checked against.
+	baselines []string
 	loaded    bool
 	// hold is why it stays waived, and edits what a person must do about it.
 	hold  string
@@ -123,26 +126,31 @@ func (b *builder) load(target *target) error {
 		platforms = b.source.Config.Platforms.Names()
 	}
 	for _, platform := range platforms {
-		var judged []*verdict.Result
 		for _, id := range slices.Compact([]string{target.ID, testid.WithoutUpload(target.ID)}) {
 			records, err := b.source.Load(record.Case{ID: id, Platform: platform})
 			if err != nil {
 				return err
 			}
 			if len(records.Runs)+len(records.Open)+len(records.Damage) > 0 {
-				judged = append(judged, new(b.source.Judge(records)))
-			}
-		}
-		// CI's own results are no evidence of recovery, but they can speak against it.
-		for _, result := range judged {
-			if len(result.Runs)+len(result.Open)+len(result.Damage) > 0 && !slices.ContainsFunc(target.results, func(r *verdict.Result) bool { return r.Platform == platform }) {
-				target.results = append(target.results, result)
-			} else {
-				target.elsewhere = slices.Concat(target.elsewhere, result.Runs, result.History)
+				target.add(records, b.source.Judge(records))
 			}
 		}
 	}
 	return nil
+}
+
+func (t *target) add(records *verdict.Evidence, result verdict.Result) {
+	rerun := len(result.Runs)+len(result.Open)+len(result.Damage) > 0
+	if !rerun || slices.ContainsFunc(t.results, func(other *verdict.Result) bool { return other.Platform == result.Platform }) {
+		t.others = append(t.others, &result)
+		return
+	}
+	t.results = append(t.results, &result)
+	for _, lookup := range records.Lookups {
+		if lookup.Series.Matches(result.Series) && lookup.Source != "" && result.Gate == record.GatePassed {
+			t.baselines = append(t.baselines, lookup.Source)
+		}
+	}
 }
 
 // dropGuessedPlatforms lets the platforms with runs stand for an unscoped line that

@@ -42,6 +42,8 @@ type Proposal struct {
 	Overrides []string `json:"overrides,omitempty"`
 	// Notes say what could not be checked, and what else a reviewer would ask.
 	Notes []string `json:"notes,omitempty"`
+	// Warnings speak against the root causes on record.
+	Warnings []string `json:"warnings,omitempty"`
 
 	Draft *lists.Draft `json:"-"`
 	// Moves must be in the ledger before the draft is written.
@@ -80,7 +82,7 @@ type Kept struct {
 	Edits []string `json:"edits,omitempty"`
 	// Recovered is set when it is kept in spite of its verdict.
 	Recovered bool `json:"recovered"`
-	// Notable is set when it has runs, was asked for, or is akin to a line that goes.
+	// Notable is set when it has runs, was asked for, or shares its test or bug with one that has recovered.
 	Notable bool `json:"notable"`
 }
 
@@ -152,6 +154,7 @@ func (b *builder) conclude(attempt *attempt) (*Proposal, error) {
 	}
 	proposal.Overrides = b.overrides(attempt.placed)
 	proposal.Notes = slices.Concat(attempt.draft.Unchecked(), b.notes, b.caseNotes(attempt))
+	proposal.Warnings = causeWarnings(attempt.placed)
 	slices.Sort(stages)
 	outline := proposal.outline(slices.Compact(stages), b.narrowed())
 	request, err := pullrequest.New(outline)
@@ -162,7 +165,7 @@ func (b *builder) conclude(attempt *attempt) (*Proposal, error) {
 func (b *builder) kept() []Kept {
 	kin := map[string]bool{}
 	for _, line := range b.lines {
-		if line.goes {
+		if line.goes || slices.ContainsFunc(line.targets, (*target).recovered) {
 			kin[line.Test], kin[line.Bug] = true, line.Bug != ""
 		}
 	}

@@ -62,6 +62,9 @@ func (f *File) definitionAt(at int) *definition {
 		if len(args) < 4 || args[2].kind == quoted || args[3].kind == quoted {
 			return nil
 		}
+		if _, numbered := args[2].number(); !numbered && !shardSuffix.MatchString(head.text) {
+			return nil
+		}
 		if last+1 < len(f.code) && f.code[last+1].is(",") {
 			last++
 		}
