@@ -105,8 +105,12 @@ func (b *builder) holdIfStillSkipped(target *target, byNumber map[int]*line) boo
 
 func (b *builder) anySkips(replacements []replacement, target *target) bool {
 	return slices.ContainsFunc(replacements, func(r replacement) bool {
-		return r.Skips(target.ID) && (r.Scope == "" || slices.Contains(b.source.Config.Platforms.ForScope(r.Scope), target.Platform))
+		return r.Skips(target.ID) && b.inScope(r.Waiver, target)
 	})
+}
+
+func (b *builder) inScope(line waiver.Waiver, target *target) bool {
+	return line.Scope == "" || slices.Contains(b.source.Config.Platforms.ForScope(line.Scope), target.Platform)
 }
 
 // narrow returns lines that skip the held cases wherever the line did, and none of the free.

@@ -157,12 +157,26 @@ func (b *builder) caseNotes(a *attempt) []string {
 				said.add(name, "its config also supports %s, where it was not rerun", strings.Join(current.unproven, ", "))
 			}
 		}
-		for _, inner := range a.edited.Waivers.Waivers {
-			here := inner.Scope == "" || slices.Contains(b.source.Config.Platforms.ForScope(inner.Scope), free.Platform)
-			if here && inner.Problem == "" && inner.Test != free.ID && testid.IsUnit(free.ID) && testid.Select(free.ID).Runs(inner.Test) != testid.No {
-				said.add(name, "a narrower waiver still skips %s", inner.Test)
-			}
+		for _, test := range b.stillSkippedIn(a, free.target) {
+			said.add(name, "a narrower waiver still skips %s", test)
 		}
 	}
 	return said.lines(len(a.placed))
+}
+
+// stillSkippedIn returns the tests inside a unit case that keep waivers of their own.
+func (b *builder) stillSkippedIn(a *attempt, target *target) []string {
+	if !testid.IsUnit(target.ID) {
+		return nil
+	}
+	var tests []string
+	selection := testid.Select(target.ID)
+	for _, inner := range a.edited.Waivers.Waivers {
+		under := func(path string) bool { return strings.HasPrefix(inner.Test, path) }
+		if inner.Problem == "" && inner.Test != target.ID && slices.ContainsFunc(selection.Targets, under) &&
+			selection.Runs(inner.Test) != testid.No && b.inScope(inner, target) {
+			tests = append(tests, inner.Test)
+		}
+	}
+	return tests
 }

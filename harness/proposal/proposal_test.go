@@ -353,3 +353,26 @@ func TestAWaiverThatNothingPlacesAnswersToEveryPlatformThatRan(t *testing.T) {
 	s.Record(scene.Both, "B200", 5)
 	wantUnwaived(t, apply(t, s, Options{}), scene.Both+" B200 stage unknown", scene.Both+" H100 stage unknown")
 }
+
+func TestAFilesWaiverGoesAndANarrowerOneIsNamed(t *testing.T) {
+	const file = "unittest/cache/test_pool.py"
+	s := scene.New(t, "-- @/waives.txt --\n"+file+" SKIP (https://nvbugs/1)\n"+scene.Inner+" SKIP (https://nvbugs/2)\n"+
+		scene.List("l0_h100", scene.Block("h100", 1, "pre_merge", file, "unittest/other")))
+	s.Record(file, "H100", 5)
+	p := apply(t, s, Options{})
+	wantUnwaived(t, p, file+" H100 moved to post-merge")
+	wantText(t, strings.Join(p.Notes, "\n"), "a narrower waiver still skips "+scene.Inner)
+}
+
+func TestRunsWithoutUploadCountForTheirTwin(t *testing.T) {
+	s := scene.New(t, scene.Fleet)
+	s.Gate(s.Record(strings.Replace(scene.Lone, "_upload", "", 1), "B200", 5)[0], scene.Throughput)
+	failure := s.Record(scene.Lone, "B200", 1, inCI, scene.Failing("boom"))[0]
+	wantKept(t, apply(t, s, Options{}), scene.Lone, "B200", "failed in CI since")
+	if err := s.Ledger.AddVoiding(record.Voiding{Case: failure.Case, RunIDs: []string{failure.RunID}, Reason: "dead node"}); err != nil {
+		t.Fatal(err)
+	}
+	p := apply(t, s, Options{})
+	wantUnwaived(t, p, scene.Lone+" B200 moved to post-merge")
+	wantText(t, p.Request.Body, "dead node")
+}

@@ -47,9 +47,9 @@ func Parse(path string, raw []byte) (*File, error) {
 			file.code = append(file.code, token)
 		}
 	}
-	for at := range max(0, len(file.code)-2) {
+	for at := 0; at+2 < len(file.code); at++ {
 		if found := file.definitionAt(at); found != nil && found.name.kind == quoted && found.list.kind == quoted && stageName.MatchString(found.name.text) {
-			file.definitions = append(file.definitions, found)
+			file.definitions, at = append(file.definitions, found), found.last
 		}
 	}
 	return file, nil

@@ -108,11 +108,11 @@ func (b *Block) commented() bool {
 	return slices.ContainsFunc(others, func(line string) bool { return strings.Contains(line, "#") })
 }
 
-// removal cuts the block, and leaves its comment lines.
+// removal cuts the block, and leaves its comments and blank lines.
 func (b *Block) removal() []textfile.Edit {
 	var edits []textfile.Edit
 	for _, line := range b.File.Lines[b.Line-1 : b.LastLine] {
-		if !isComment(line.Text) {
+		if !isComment(line.Text) && strings.TrimSpace(line.Text) != "" {
 			edits = append(edits, textfile.Edit{Span: line.Span})
 		}
 	}
