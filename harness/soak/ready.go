@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -31,7 +32,7 @@ func (t *Tally) At(policy configs.Soak, now time.Time) *record.Streak {
 	if streak.Failures > 0 {
 		streak.Needed = max(policy.MinPasses, policy.MinPassesAfterFail)
 	}
-	streak.Stopped = t.Open == 0 && tooOld(policy, streak.LastRun, now) && (streak.LastRun != nil || streak.Void > 0)
+	streak.Stopped = t.Open == 0 && tooOld(policy, cmp.Or(streak.LastRun, t.FirstBuild), now)
 	streak.Missing = t.missing(policy, streak, now)
 	streak.Ready = len(streak.Missing) == 0
 	streak.Warnings = t.warnings(streak)
@@ -41,7 +42,7 @@ func (t *Tally) At(policy configs.Soak, now time.Time) *record.Streak {
 }
 
 func tooOld(policy configs.Soak, at *time.Time, now time.Time) bool {
-	return at == nil || now.Sub(*at) >= time.Duration(policy.MaxAge)
+	return at != nil && now.Sub(*at) >= time.Duration(policy.MaxAge)
 }
 
 func (t *Tally) missing(policy configs.Soak, streak *record.Streak, now time.Time) []string {
@@ -63,7 +64,7 @@ func (t *Tally) missing(policy configs.Soak, streak *record.Streak, now time.Tim
 		missing = append(missing, "a run that counts (every one so far is void)")
 	case streak.Stopped:
 		missing = append(missing, fmt.Sprintf("a recent run (it stopped running %s ago)", age(now.Sub(*streak.LastRun))))
-	case streak.LastPass != nil && tooOld(policy, streak.LastPass, now):
+	case tooOld(policy, streak.LastPass, now):
 		missing = append(missing, fmt.Sprintf("a recent pass (the newest is %s old)", age(now.Sub(*streak.LastPass))))
 	}
 	if t.Open > 0 {

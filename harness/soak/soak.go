@@ -27,8 +27,9 @@ func Judge(policy configs.Soak, evidence *verdict.Evidence, now time.Time) *reco
 // Tally is the part of a streak that does not change as time passes, so that it
 // can be kept. It is nil for a case that has never soaked.
 type Tally struct {
-	Streak    record.Streak
-	FirstPass time.Time
+	Streak     record.Streak
+	FirstPass  time.Time
+	FirstBuild *time.Time
 	// Marks stands in for the builds of an abridged streak.
 	Marks string
 	// Open counts the soak runs that have not ended.
@@ -76,6 +77,9 @@ func Count(policy configs.Soak, evidence *verdict.Evidence, now time.Time) *Tall
 		}
 		return early
 	})
+	if len(builds) > 0 {
+		tally.FirstBuild = new(builds[0].Time)
+	}
 	last, since := sinceBreak(builds)
 	passes := marked(since, record.MarkPass)
 
