@@ -19,7 +19,11 @@ import (
 	"github.com/unwaive/unwaive/nvml"
 )
 
-const samplesFile = "samples.jsonl"
+const (
+	samplesFile = "samples.jsonl"
+	// shrinkEvery keeps the heap well under the 4 MiB at which Go would collect it.
+	shrinkEvery = 30 * time.Second
+)
 
 // recorder writes one node's part of a run's folder.
 type recorder struct {
@@ -31,7 +35,7 @@ type recorder struct {
 	lines   *json.Encoder
 	// told is the summary last written into a sample.
 	told *record.HostMemory
-	// shrinkAt is when the run has lasted long enough that it may last for hours.
+	// shrinkAt is when to give memory back next. A short run never gets that far.
 	shrinkAt time.Time
 }
 
@@ -112,8 +116,8 @@ func (r *recorder) write(sample record.Sample) error {
 	if err := r.lines.Encode(sample); err != nil {
 		return fmt.Errorf("cannot record the run: %w", err)
 	}
-	if !r.shrinkAt.IsZero() && sample.Time.After(r.shrinkAt) {
-		r.shrinkAt = time.Time{}
+	if now := time.Now(); now.After(r.shrinkAt) {
+		r.shrinkAt = now.Add(shrinkEvery)
 		footprint.Shrink()
 	}
 	return nil
