@@ -208,14 +208,15 @@ func BenchmarkFurtherRun(b *testing.B) {
 		}
 		return time.Since(began).Seconds() * 1000
 	}
-	perRun := func() float64 {
-		one, many := unwaiveRun(b, testenv.Binary(b), env, 1, program), unwaiveRun(b, testenv.Binary(b), env, 1+further, program)
-		return (timed(many.Run) - timed(one.Run)) / further
+	cpu := func(done *exec.Cmd) float64 {
+		return (done.ProcessState.UserTime() + done.ProcessState.SystemTime()).Seconds() * 1000
 	}
 	figures := map[string][]float64{}
 	note := func(unit string, value float64) { figures[unit] = append(figures[unit], value) }
 	for b.Loop() {
-		note("ms/run", perRun())
+		one, many := unwaiveRun(b, testenv.Binary(b), env, 1, program), unwaiveRun(b, testenv.Binary(b), env, 1+further, program)
+		note("ms/run", (timed(many.Run)-timed(one.Run))/further)
+		note("cpu-ms/run", (cpu(many)-cpu(one))/further)
 		note("ms/run-hyperfine", hyperfine(b, program))
 		file := filepath.Join(b.TempDir(), "record")
 		note("ms/synced-file", timed(func() error { return atomicfile.Write(file, make([]byte, 2000)) }))
