@@ -41,6 +41,20 @@ func Describe(dir, revision string) (Commit, error) {
 	return commits[0], nil
 }
 
+// Ancestors returns the hashes of a commit and of all that its history holds.
+func Ancestors(dir, revision string) (map[string]bool, error) {
+	hash, err := ResolveCommit(dir, revision)
+	if err != nil {
+		return nil, err
+	}
+	output, err := git(dir, "rev-list", hash, "--")
+	ancestors := map[string]bool{}
+	for ancestor := range strings.FieldsSeq(output) {
+		ancestors[ancestor] = true
+	}
+	return ancestors, err
+}
+
 // Log returns HEAD's history back to since, newest first, with the files under
 // dir that each commit changed, relative to dir.
 func Log(dir string, since time.Time) ([]Commit, error) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	udiff "github.com/aymanbagabas/go-udiff"
+	"github.com/aymanbagabas/go-udiff/myers"
 
 	"github.com/unwaive/unwaive/harness/textfile"
 )
@@ -52,14 +53,27 @@ func (d *Draft) Changes() ([]Change, error) {
 		if change.after, err = textfile.EncodeLike(saved, edited.Bytes); err != nil {
 			return nil, fmt.Errorf("%s: %w; save it as UTF-8", edited.Path, err)
 		}
-		change.describe(original, edited)
+		if err := change.describe(original, edited); err != nil {
+			return nil, err
+		}
 		changes = append(changes, change)
 	}
 	return changes, nil
 }
 
-func (c *Change) describe(original, edited textfile.Document) {
-	c.Diff = udiff.Unified("a/"+c.Path, "b/"+c.Path, diffable(original), diffable(edited))
+// maxExactLines bounds the memory of an exact diff. The quick one shows lines
+// that did not change once there are more than about a hundred that did.
+const maxExactLines = 3000
+
+func (c *Change) describe(original, edited textfile.Document) (err error) {
+	compare := myers.ComputeEdits
+	if len(original.Lines)+len(edited.Lines) > maxExactLines {
+		compare = udiff.Lines
+	}
+	before := diffable(original)
+	if c.Diff, err = udiff.ToUnified("a/"+c.Path, "b/"+c.Path, before, compare(before, diffable(edited)), udiff.DefaultContextLines); err != nil {
+		return fmt.Errorf("%s: %w", c.Path, err)
+	}
 	for _, line := range strings.Split(c.Diff, "\n")[2:] {
 		if strings.HasPrefix(line, "+") {
 			c.Added++
@@ -67,6 +81,7 @@ func (c *Change) describe(original, edited textfile.Document) {
 			c.Removed++
 		}
 	}
+	return nil
 }
 
 // diffable keeps a file whose lines end in a bare \r from showing as one line.

@@ -229,3 +229,19 @@ func TestAPersonsEditIsNeverOverwritten(t *testing.T) {
 		t.Errorf("a journal that leads outside: %v", err)
 	}
 }
+
+func TestTheDiffOfManyDeletionsShowsNothingElse(t *testing.T) {
+	var waives strings.Builder
+	var remove []int
+	for line := 1; line <= 600; line++ {
+		if fmt.Fprintf(&waives, "a.py::t%d SKIP\n", line); line%2 == 0 {
+			remove = append(remove, line)
+		}
+	}
+	draft := open(t, scene.New(t, "-- @/waives.txt --\n"+waives.String()))
+	must(t, draft.EditWaivers(remove, nil))
+	changes, err := draft.Changes()
+	if must(t, err); changes[0].Added != 0 || changes[0].Removed != 300 {
+		t.Errorf("+%d -%d", changes[0].Added, changes[0].Removed)
+	}
+}

@@ -18,6 +18,8 @@ import (
 type Past struct {
 	dir, waivesFile string
 	ancestry        map[[2]string]ancestry
+	questions       map[string]int
+	ancestors       map[string]map[string]bool
 
 	// The waives file's history is read a page at a time, from next; "" is its end.
 	next     string
@@ -26,6 +28,8 @@ type Past struct {
 
 	log *commitLog
 }
+
+const manyQuestions = 8
 
 type ancestry struct {
 	holds bool
@@ -45,7 +49,8 @@ type waiverEdit struct {
 func NewPast(config configs.Config) *Past {
 	return &Past{
 		dir: string(config.Repo), waivesFile: filepath.Join(string(config.Repo), config.Upstream.Waives),
-		ancestry: map[[2]string]ancestry{}, edits: map[waived][]*waiverEdit{}, next: "HEAD", pageSize: 256,
+		ancestry: map[[2]string]ancestry{}, questions: map[string]int{}, ancestors: map[string]map[string]bool{},
+		edits: map[waived][]*waiverEdit{}, next: "HEAD", pageSize: 256,
 	}
 }
 
@@ -54,6 +59,13 @@ func (p *Past) Contains(commit, ancestor string) (bool, error) {
 	key := [2]string{commit, ancestor}
 	answer, asked := p.ancestry[key]
 	if !asked {
+		// A tested commit is asked about every waiver, and one listing answers most of that.
+		if p.questions[commit]++; p.questions[commit] == manyQuestions {
+			p.ancestors[commit], _ = gitrepo.Ancestors(p.dir, commit) // IsAncestor reports the error
+		}
+		if p.ancestors[commit][ancestor] {
+			return true, nil
+		}
 		answer.holds, answer.err = gitrepo.IsAncestor(p.dir, ancestor, commit)
 		p.ancestry[key] = answer
 	}
