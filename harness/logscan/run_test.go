@@ -141,11 +141,17 @@ func TestEncodings(t *testing.T) {
 	must(t, err)
 	for name, text := range map[string]string{
 		"byte order mark": "\xef\xbb\xbf" + log, "UTF-16": wide, "gzip": gzipped(t, log), "UTF-16 in gzip": gzipped(t, wide),
-		"two gzip members": gzipped(t, "Kil") + gzipped(t, "led"), "invalid UTF-8": "\xff\xc3 bar\rKilled",
+		"two gzip members": gzipped(t, "Kil") + gzipped(t, "led"), "invalid UTF-8": "\xff\xc3 bar\rKilled\n",
 	} {
 		if result := builtIn().ScanStream("log", strings.NewReader(text)); result.Err != nil || where(result.Report().Cause) != "unknown log:1" {
 			t.Errorf("%s: %s, %v", name, where(result.Report().Cause), result.Err)
 		}
+	}
+}
+
+func TestCarriageReturnsAloneCanEndLines(t *testing.T) {
+	if got := where(builtIn().ScanText("log", "one\rtwo\rKilled\r").Cause); got != "unknown log:3" {
+		t.Error(got)
 	}
 }
 

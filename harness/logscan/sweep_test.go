@@ -152,7 +152,7 @@ func FuzzScan(f *testing.F) {
 		if report.Cause == nil {
 			return
 		}
-		lines := 1 + bytes.Count(log, []byte("\n"))
+		lines := 1 + bytes.Count(log, []byte("\n")) + bytes.Count(log, []byte("\r"))
 		for _, evidence := range report.Cause.Evidence {
 			if evidence.Line < 1 || evidence.Line > lines || evidence.Text != strings.ToValidUTF8(evidence.Text, "") {
 				t.Errorf("evidence %v in a log of %d lines", evidence, lines)

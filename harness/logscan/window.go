@@ -33,8 +33,10 @@ type window struct {
 	cutEscape []byte
 	// text[counted] is on line number lines.
 	counted, lines int
-	ended          bool
-	err            error
+	// returnsEndLines is set for a file whose lines end in a carriage return alone.
+	returnsEndLines bool
+	ended           bool
+	err             error
 }
 
 func newWindow(source io.Reader) *window {
@@ -60,6 +62,12 @@ func (w *window) advance() bool {
 	fresh := w.buffer[kept : len(w.text)+read]
 	plain, cut := stripEscapes(fresh)
 	w.cutEscape = append(w.cutEscape[:0], cut...)
+	if kept == 1 {
+		w.returnsEndLines = bytes.IndexByte(plain, '\n') < 0 && bytes.IndexByte(plain, '\r') > 0 && !bytes.Contains(plain, []byte("%|"))
+	}
+	if w.returnsEndLines {
+		copy(plain, bytes.ReplaceAll(plain, []byte{'\r'}, []byte{'\n'}))
+	}
 	w.text = w.buffer[:kept+len(plain)]
 	w.to = max(w.from, len(w.text)-marginBytes)
 	if err != nil {
