@@ -109,8 +109,8 @@ func (r *Result) judgeFailing(bug bug) {
 func (r *Result) judgeClean() {
 	shown, left := r.Control.BugFailures, r.Planned-r.Control.counted()
 	enough := convincing(shown, r.Planned)
-	// Until the control shows the bug, a candidate that cannot be proven has nothing to tell.
-	candidateWaits := shown == 0 && !convincing(left, r.Planned)
+	// Until the control shows the bug, a candidate that cannot be proven has no more to tell.
+	candidateWaits := shown == 0 && r.Candidate.counted() > 0 && !convincing(left, r.Planned)
 	r.Next = r.turn(left > 0 && !enough, r.Candidate.counted() < r.Planned && !candidateWaits)
 	if r.Candidate.counted() == r.Planned {
 		r.P = new(fisher(shown, r.Planned, 0, r.Planned))

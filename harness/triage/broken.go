@@ -94,6 +94,9 @@ func (j *judge) brokenGroup(f *fault) Group {
 		group.Breaks = append(group.Breaks, broke)
 	}
 	group.Reason = fmt.Sprintf("It failed %s%s, with no pass since the onset.", count(len(group.Builds), "build"), onNodes(group.Nodes))
+	if f.ofHost {
+		group.Reason += " Hosts that have all run short of memory would look the same, so check the nodes first."
+	}
 	if len(good) == 0 {
 		group.Reason += " No earlier pass is on record."
 		return group
