@@ -81,9 +81,8 @@ func TestCompareAddsUpAndForgetsNoFailure(t *testing.T) {
 	if got := w.compare(1, args("-n", "5", "--all-runs")...); got.Answer != "not-fixed" || got.Candidate.Passes != 8 {
 		t.Errorf("after a relapse and more passes: %+v", got.Result)
 	}
-	if report, _ := w.run(1, "report"); strings.Contains(report, "fixed by") {
-		t.Errorf("a fix that was disproved is still on record:\n%s", report)
-	}
+	report, _ := w.run(1, "report")
+	wantText(t, report, "fixed by SIDE=new (failed again since")
 }
 
 func TestCompareCommitsLeavesTheCheckoutAlone(t *testing.T) {

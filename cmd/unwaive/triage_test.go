@@ -20,7 +20,7 @@ var ciFailures = map[byte]string{
 	'M': "HostOOMError: mmap failed: Cannot allocate memory",
 	'T': "RuntimeError: SlotAllocator::finishShrink: cannot finish shrink yet",
 	'S': "Fatal Python error: Segmentation fault in Block::tokensPerBlock()",
-	'Q': "ValueError: The V2 Mamba GPU cache quota is too small | <b>@team</b>",
+	'Q': "ValueError: The V2 Mamba GPU cache quota is too small | <b>@team",
 }
 
 // postMerge records CI builds through the binary, 12 minutes apart and ending just now.
@@ -200,7 +200,7 @@ func TestTriageWaivesOnlyWhatIsBrokenWhereItIs(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantText(t, string(body), "quota is too small \\| <b>@team</b>`", commitOfBuild(1), commitOfBuild(2), "https://ci.example.com/job/post-merge/5/", "dgx-04",
+	wantText(t, string(body), "quota is too small \\| <b>@team`", commitOfBuild(1), commitOfBuild(2), "https://ci.example.com/job/post-merge/5/", "dgx-04",
 		"Condition for removal", "inputs sha256: ", "policy sha256: ")
 	stdout, _ = ci.run(0, "triage", "--waive", "--bug", "778", "--write")
 	wantText(t, stdout, "already waived: "+scene.Large, "Nothing to change.")

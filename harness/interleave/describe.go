@@ -69,7 +69,7 @@ func (c *Comparison) recordFix(outcome *Outcome) error {
 	const longestPart = 200
 	short := func(words string) string { return text.Snip(words, longestPart, "…") }
 	fix := record.Fix{
-		Bug: c.request.Bug, Cases: []record.Case{outcome.Case}, Signature: outcome.Signature,
+		Bug: c.request.Bug, Cases: []record.Case{outcome.Case}, Signature: outcome.Signature, Comparison: outcome.Comparison,
 		Proof: fmt.Sprintf("compared on %s: %s failed %d of %d, and this passed %d of %[5]d, p = %.3g",
 			outcome.Platform, short(outcome.Control.Label), outcome.Control.BugFailures, outcome.Control.Passes+outcome.Control.Failures, outcome.Candidate.Passes, *outcome.P),
 	}

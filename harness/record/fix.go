@@ -18,6 +18,8 @@ type Fix struct {
 	Signature string `json:"signature,omitempty"`
 	// Proof describes the comparison that showed the fix to work.
 	Proof string `json:"proof,omitempty"`
+	// Comparison is that comparison's id; a later failure of its candidate speaks against the fix.
+	Comparison string `json:"comparison,omitempty"`
 	// Replaces has the ids of the fixes that this one withdraws.
 	Replaces []string  `json:"replaces,omitempty"`
 	By       string    `json:"by,omitempty"`

@@ -59,7 +59,7 @@ func (e *Examiner) checkLaterFailures(s *subject, checked *record.CheckedFix, ca
 		case !known:
 		case !after:
 			fixed[run.Signature] = true
-		case !isControl(run):
+		case !isControl(run) || isCandidate(run, checked.Comparison):
 			if later[run.Signature] == nil {
 				signatures = append(signatures, run.Signature)
 			}
@@ -80,6 +80,10 @@ func (e *Examiner) checkLaterFailures(s *subject, checked *record.CheckedFix, ca
 			cause.Notes = append(cause.Notes, fmt.Sprintf("another fault, with a different signature, failed %s: %s", runs, signature))
 		}
 	}
+}
+
+func isCandidate(run *record.Run, comparison string) bool {
+	return run.Arm != nil && run.Arm.Role == record.CandidateSide && run.Arm.Comparison == comparison
 }
 
 // hadFix goes by what a run tested, not by when; only a note goes by the clock.

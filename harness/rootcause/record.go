@@ -34,8 +34,9 @@ func (e *Examiner) Record(fix record.Fix, replace bool) (record.Fix, error) {
 			fix.Replaces = append(fix.Replaces, other.ID)
 		case other.Commit == fix.Commit && other.Note == fix.Note && other.Signature == fix.Signature && other.Proof == fix.Proof:
 			return other, nil
-		case other.Commit == fix.Commit && fix.Commit != "":
-			// More on the same commit refines what was said of it.
+		case other.Commit == fix.Commit && fix.Commit != "", other.Comparison == fix.Comparison && fix.Comparison != "":
+			// More on the same commit, or of the same comparison, refines what was said.
+			fix.Comparison = cmp.Or(fix.Comparison, other.Comparison)
 			fix.Replaces = append(fix.Replaces, other.ID)
 			fix.Note, fix.Signature, fix.Proof = cmp.Or(fix.Note, other.Note), cmp.Or(fix.Signature, other.Signature), cmp.Or(fix.Proof, other.Proof)
 		}
