@@ -140,17 +140,6 @@ func (a applied) print(out io.Writer) {
 	if len(a.Kept) > 0 {
 		fmt.Fprintln(out)
 	}
-	for _, list := range []struct {
-		title string
-		lines []string
-	}{{"Stage table:", a.StageEdits}, {"Overrides, all disclosed in the pull request:", a.Overrides}, {"Notes:", a.Notes}, {"Root causes in doubt:", a.Warnings}} {
-		if len(list.lines) > 0 {
-			heading(terminal.Strong, list.title)
-			for _, line := range list.lines {
-				item("  - ", line)
-			}
-			fmt.Fprintln(out)
-		}
-	}
+	printRemarks(out, style, a.StageEdits, a.Overrides, a.Notes, a.Warnings)
 	a.printNext(out, style)
 }

@@ -123,3 +123,18 @@ func (c change) printNext(out io.Writer, style terminal.Style) {
 		fmt.Fprintf(out, "  %s\n", c.PullRequest.BotRun)
 	}
 }
+
+func printRemarks(out io.Writer, style terminal.Style, stageEdits, overrides, notes, doubts []string) {
+	for _, list := range []struct {
+		title string
+		lines []string
+	}{{"Stage table:", stageEdits}, {"Overrides, all disclosed in the pull request:", overrides}, {"Notes:", notes}, {"Root causes in doubt:", doubts}} {
+		if len(list.lines) > 0 {
+			fmt.Fprintln(out, style.Paint(terminal.Strong, list.title))
+			for _, line := range list.lines {
+				fmt.Fprint(out, style.Hanging("  - ", terminal.Plain(line)))
+			}
+			fmt.Fprintln(out)
+		}
+	}
+}

@@ -26,7 +26,7 @@ earns it back its place in pre-merge.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newSoakRecordCommand(shared), newSoakStatusCommand(shared))
+	cmd.AddCommand(newSoakRecordCommand(shared), newSoakStatusCommand(shared), newSoakPromoteCommand(shared))
 	return cmd
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -23,10 +24,13 @@ type workdir struct {
 	env    []string
 }
 
+// ciVariable matches what tells `soak record` of the CI job that runs these tests.
+var ciVariable = regexp.MustCompile(`^(?:GITHUB_|RUNNER_|BUILD_|CHANGE_|ghprb|gitlab|GIT_COMMIT=|(?:BRANCH|NODE|STAGE|JOB)_NAME=)`)
+
 func newWorkdir(t *testing.T) *workdir {
 	t.Helper()
 	env := slices.DeleteFunc(os.Environ(), func(pair string) bool {
-		return strings.HasPrefix(pair, "UNWAIVE_") || strings.HasPrefix(pair, "OPEN_SEARCH_")
+		return strings.HasPrefix(pair, "UNWAIVE_") || strings.HasPrefix(pair, "OPEN_SEARCH_") || ciVariable.MatchString(pair)
 	})
 	// Hiding the GPUs makes the platform cpu on any host.
 	return &workdir{t: t, binary: testenv.Binary(t), dir: t.TempDir(), env: append(env, "CUDA_VISIBLE_DEVICES=")}

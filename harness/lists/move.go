@@ -66,6 +66,13 @@ func (d *Draft) MoveBack(origin record.Origin) (moved *Moved, err error) {
 	return d.move(origin, configs.PostMerge, testdb.Move{To: configs.PreMerge, Keep: origin.AlsoPostMerge, After: &origin.After})
 }
 
+// WasPreMerge reports whether an entry stood at its origin before any edit.
+func (d *Draft) WasPreMerge(origin record.Origin) bool {
+	return d.Checkout.TestDB != nil && slices.ContainsFunc(d.Checkout.TestDB.Files, func(list *testdb.File) bool {
+		return d.Relative(list.Path) == origin.List && list.Find(origin.Condition, configs.PreMerge, origin.Entry) != nil
+	})
+}
+
 func (d *Draft) listIndex(origin record.Origin) int {
 	return slices.IndexFunc(d.lists, func(list *testdb.File) bool { return d.Relative(list.Path) == origin.List })
 }

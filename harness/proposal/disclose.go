@@ -75,7 +75,7 @@ func (b *builder) overrides(cases []*placed) []string {
 		}
 	}
 	config, usual := b.source.Config, configs.Default()
-	settings := slices.Concat(changedSettings("policy", config.Policy, usual.Policy), changedSettings("apply", config.Apply, usual.Apply))
+	settings := slices.Concat(ChangedSettings("policy", config.Policy, usual.Policy), ChangedSettings("apply", config.Apply, usual.Apply))
 	if set, standard := config.Baseline.PreMergeThreshold, usual.Baseline.PreMergeThreshold; set != standard {
 		settings = append(settings, fmt.Sprintf("baseline.pre_merge_threshold is %v, not the default %v", set, standard))
 	}
@@ -106,9 +106,9 @@ func describeVoided(result *verdict.Result, ids []string) string {
 	return strings.Join(described, ", ")
 }
 
-// changedSettings compares a section with its defaults, so that a rule which was
+// ChangedSettings compares a section with its defaults, so that a rule which was
 // relaxed shows whether a flag, a variable or the config did it.
-func changedSettings[T any](section string, set, usual T) []string {
+func ChangedSettings[T any](section string, set, usual T) []string {
 	var changed []string
 	for field, value := range reflect.ValueOf(set).Fields() {
 		if standard := reflect.ValueOf(usual).FieldByIndex(field.Index); !reflect.DeepEqual(value.Interface(), standard.Interface()) {

@@ -53,7 +53,7 @@ func Reason(bug string) (string, error) {
 	}
 	address, err := url.Parse(bug)
 	if err != nil || (address.Scheme != "http" && address.Scheme != "https") || address.Host == "" || address.User != nil || strings.ContainsAny(bug, " #()") {
-		return "", fmt.Errorf("--bug takes a bug's number, or its URL with no login, space, # or parenthesis, such as https://nvbugs/6571410")
+		return "", fmt.Errorf("a bug is given by its number, or by its URL with no login, space, # or parenthesis, such as https://nvbugs/6571410")
 	}
 	return bug, nil
 }
@@ -64,6 +64,18 @@ func Propose(config configs.Config, broken []triage.Group, reason string) (*Prop
 	if err != nil {
 		return nil, err
 	}
+	p, err := AddTo(draft, config, broken, reason)
+	if err != nil || len(p.Lines) == 0 {
+		return p, err
+	}
+	return p, p.describe()
+}
+
+// Stages returns the shards that the new lines are for.
+func (p *Proposal) Stages() []string { return distinct(p.stages) }
+
+// AddTo is Propose for a draft that has other edits too. It writes no pull request.
+func AddTo(draft *lists.Draft, config configs.Config, broken []triage.Group, reason string) (*Proposal, error) {
 	p := &Proposal{Lines: []string{}, Waived: []Omission{}, Withheld: []Omission{}, Draft: draft, config: config, reason: reason}
 	var signatures []string
 	for _, group := range broken {
@@ -83,10 +95,7 @@ func Propose(config configs.Config, broken []triage.Group, reason string) (*Prop
 	}
 	slices.Sort(p.Lines)
 	p.Lines = slices.Compact(p.Lines)
-	if err := draft.EditWaivers(nil, p.Lines); err != nil {
-		return nil, err
-	}
-	return p, p.describe()
+	return p, draft.EditWaivers(nil, p.Lines)
 }
 
 // needsOwnLine is false for a folder, file or wrapper that fails because of a
