@@ -37,6 +37,7 @@ type Config struct {
 	Apply     Apply         `yaml:"apply"`
 	Stages    Stages        `yaml:"stages"`
 	Baseline  Baseline      `yaml:"baseline"`
+	Store     Store         `yaml:"store"`
 	Logs      Logs          `yaml:"logs"`
 	Clusters  Clusters      `yaml:"clusters"`
 	Slurm     Slurm         `yaml:"slurm"`

@@ -94,6 +94,8 @@ func (b *batchFlags) apply(cmd *cobra.Command, args []string, config *configs.Co
 	return b.judgeFlags.apply(cmd.Flags(), config)
 }
 
+var errNumPrompts = errors.New("--num-prompts takes numbers above 0, one for each result block")
+
 func (b *batchFlags) validate(flags *pflag.FlagSet) error {
 	request := &b.request
 	request.CaseID = strings.TrimSpace(request.CaseID)
@@ -107,7 +109,7 @@ func (b *batchFlags) validate(flags *pflag.FlagSet) error {
 	case len(request.Command) > 0 && request.CaseID == "" && len(request.Patterns)+len(request.Bugs) == 0:
 		return errors.New("a command after -- needs --case ID, to say which case it tests")
 	case slices.ContainsFunc(request.NumPrompts, func(count int) bool { return count < 1 }):
-		return errors.New("--num-prompts takes numbers above 0, one for each result block")
+		return errNumPrompts
 	default:
 		return nil
 	}

@@ -40,6 +40,7 @@ Exit status: 0 good, 1 a negative answer, 2 could not do the job.`,
 		newDemoWorkloadCommand,
 		newDoctorCommand,
 		newFixCommand,
+		newImportCommand,
 		newInitCommand,
 		newInspectCommand,
 		newListCommand,
@@ -48,11 +49,13 @@ Exit status: 0 good, 1 a negative answer, 2 could not do the job.`,
 		newSoakCommand,
 		newStatusCommand,
 		newSubmitCommand,
+		newSyncCommand,
 		newTriageCommand,
 		newVoidCommand,
 	} {
 		root.AddCommand(newCommand(shared))
 	}
+	shareThroughStore(root, shared)
 	return root
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ const defaultConfigFile = "unwaive.yaml"
 // a workload sees UNWAIVE_CASE, and because no variable should switch on --write.
 var settingFlags = []string{
 	"baseline", "commit", "config", "hang-timeout", "image", "ledger",
-	"memory-limit", "min-runs", "platform", "repo", "timeout", "waives",
+	"memory-limit", "min-runs", "platform", "repo", "store", "timeout", "waives",
 }
 
 // sharedFlags are the flags that every command takes.
@@ -30,6 +31,7 @@ type sharedFlags struct {
 	configFile string
 	repo       string
 	ledger     string
+	store      string
 	json       bool
 }
 
@@ -55,6 +57,9 @@ func (s *sharedFlags) settings(cmd *cobra.Command) (configs.Config, error) {
 	}
 	if s.ledger != "" {
 		config.Ledger = configs.Path(s.ledger)
+	}
+	if config.Store.URL = cmp.Or(s.store, config.Store.URL); config.Store.URL == noStore {
+		config.Store.URL = ""
 	}
 	return config, nil
 }

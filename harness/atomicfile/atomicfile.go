@@ -3,10 +3,13 @@
 package atomicfile
 
 import (
+	"bytes"
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,7 +20,12 @@ import (
 // Write replaces path with data, creating its folder. A file that exists
 // keeps its permissions; a new one follows the umask, so a team can share it.
 func Write(path string, data []byte) error {
-	temp, err := writeTemp(path, data)
+	return Copy(path, bytes.NewReader(data))
+}
+
+// Copy is Write for a stream.
+func Copy(path string, content io.Reader) error {
+	temp, err := writeTemp(path, content)
 	if err != nil {
 		return err
 	}
@@ -54,7 +62,7 @@ func storeJSON[T any](store func(path string, data []byte) error, path string, d
 // Create is Write for a file that must not exist yet: of several racing
 // callers one wins, and the others get fs.ErrExist.
 func Create(path string, data []byte) error {
-	temp, err := writeTemp(path, data)
+	temp, err := writeTemp(path, bytes.NewReader(data))
 	if err != nil {
 		return err
 	}
@@ -62,7 +70,7 @@ func Create(path string, data []byte) error {
 	return errors.Join(os.Link(temp, path), os.Remove(temp))
 }
 
-func writeTemp(path string, data []byte) (string, error) {
+func writeTemp(path string, content io.Reader) (string, error) {
 	dir := filepath.Dir(path)
 	if err := os.MkdirAll(dir, fs.ModePerm); err != nil {
 		return "", err
@@ -72,7 +80,7 @@ func writeTemp(path string, data []byte) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("writing %s: %w", path, errors.Unwrap(err))
 	}
-	_, err = file.Write(data)
+	_, err = io.Copy(file, content)
 	if err == nil {
 		err = file.Sync()
 	}
@@ -81,7 +89,7 @@ func writeTemp(path string, data []byte) (string, error) {
 	}
 	if err != nil {
 		_ = os.Remove(temp) // the write's error is the one that matters
-		return "", fmt.Errorf("writing %s: %w", path, errors.Unwrap(err))
+		return "", fmt.Errorf("writing %s: %w", path, cmp.Or(errors.Unwrap(err), err))
 	}
 	return temp, nil
 }

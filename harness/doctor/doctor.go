@@ -43,6 +43,7 @@ var checks = []func(context.Context, configs.Config) []Finding{
 	checkCheckout,
 	checkLauncher,
 	checkHistory,
+	checkStore,
 	checkSlurmTools,
 }
 

@@ -33,6 +33,9 @@ func describeGPUs(inventory record.Inventory, platforms configs.Platforms) []Fin
 		}
 	}
 	var findings []Finding
+	for _, warning := range inventory.Warnings {
+		findings = append(findings, found(name, Warning, "%s", warning)...)
+	}
 	for _, model := range models {
 		seen := fmt.Sprintf("%d x %s, driver %s", counts[model], cmp.Or(model, "unnamed GPU"), cmp.Or(inventory.Driver, "unknown"))
 		if platform := platforms.ForDevice(model); platform != "" {

@@ -27,8 +27,10 @@ func environment(config configs.Config, request Request, dir string, set map[str
 	own["UNWAIVE_ATTEMPT"] = strconv.Itoa(request.Attempt)
 	own["UNWAIVE_RUN_DIR"] = request.RunDir
 
-	login := config.Baseline.Connection
-	unset := slices.Concat(alwaysUnset(), config.Launcher.UnsetEnv, []string{login.UserVariable, login.PasswordVariable})
+	unset := slices.Concat(alwaysUnset(), config.Launcher.UnsetEnv)
+	for _, login := range []configs.Connection{config.Baseline.Connection, config.Store.Connection} {
+		unset = append(unset, login.UserVariable, login.PasswordVariable)
+	}
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		_, replaced := own[name]

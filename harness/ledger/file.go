@@ -27,11 +27,15 @@ func (e *NewerFormatError) Error() string {
 // ReadFile reads one stored document, which must carry a format that this
 // build knows.
 func ReadFile[T any](path string) (T, error) {
-	var document T
 	data, err := textfile.Read(path, maxRecordBytes)
 	if err != nil {
-		return document, err
+		return *new(T), err
 	}
+	return decode[T](path, data)
+}
+
+func decode[T any](path string, data []byte) (T, error) {
+	var document T
 	var header struct{ Format int }
 	if err := json.Unmarshal(data, &header); err != nil {
 		return document, fmt.Errorf("%s: %w", path, err)

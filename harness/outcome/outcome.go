@@ -55,6 +55,10 @@ func Decide(seen Observed) record.Run {
 	if seen.Logs.WorkloadChanged != nil {
 		run.Unverified = append(run.Unverified, "the dataset was missing, so it ran on random prompts")
 	}
+	// A failure there would have been void, so such passes are a biased sample.
+	if run.Outcome == record.Pass && slices.ContainsFunc(seen.Nodes, func(node record.Node) bool { return len(node.GPU.Faults) > 0 }) {
+		run.Unverified = append(run.Unverified, "a GPU of its node was faulty")
+	}
 	if run.Outcome == record.Pass {
 		run.Warnings = seen.warnings()
 	}
@@ -151,7 +155,8 @@ func (o *Observed) survived(cause record.Finding, accounted bool) bool {
 	if o.Tests.passed() && !accounted {
 		return true
 	}
-	return accounted && slices.Contains([]record.Outcome{record.Crash, record.Config, record.Infra, record.Unknown}, cause.Outcome)
+	endedWell := o.Exit != nil || o.Tests.passed()
+	return accounted && endedWell && slices.Contains([]record.Outcome{record.Crash, record.Config, record.Infra, record.Unknown}, cause.Outcome)
 }
 
 func (o *Observed) tooSlow() *record.Finding {

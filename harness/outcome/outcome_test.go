@@ -164,6 +164,7 @@ func TestOutcomes(t *testing.T) {
 		{"a crash, then an Xid", record.Crash, []fact{exit(1), logged(record.Crash), xid(10), beforeXid}},
 		{"an Xid after the kill", record.Hang, []fact{stopped(record.Hang), xid(60)}},
 		{"an imported log with a full block", record.Pass, []fact{imported, served(8)}},
+		{"an imported log with a full block and an error", record.Crash, []fact{imported, served(8), logged(record.Crash)}},
 		{"an imported log that shows nothing", record.Unknown, []fact{imported}},
 	} {
 		if got := decide(test.facts); got.Outcome != test.want {
@@ -185,6 +186,12 @@ func TestNothingOutweighsAFailure(t *testing.T) {
 			t.Fatalf("got %s", got.Outcome)
 		}
 	})
+}
+
+func TestAPassBesideAFaultyGPUIsUnverified(t *testing.T) {
+	if run := decide([]fact{exit(0), xid(10)}); run.Outcome != record.Pass || len(run.Unverified) != 1 {
+		t.Errorf("got %s, %q", run.Outcome, run.Unverified)
+	}
 }
 
 func TestRandomPromptsLeaveARunUnverified(t *testing.T) {

@@ -42,6 +42,8 @@ type Start struct {
 	Command []string `json:"command,omitempty"`
 	// Unverified lists the ways in which the run differs from CI's.
 	Unverified []string `json:"unverified,omitempty"`
+	// Imported is set for a run that was made from logs, with no monitoring.
+	Imported *Import `json:"imported,omitempty"`
 	// Dir is where this ledger keeps the run's folder; it is not stored.
 	Dir string `json:"-"`
 }
@@ -57,6 +59,13 @@ func (s *Start) Position() time.Time {
 		return s.Order
 	}
 	return s.Started
+}
+
+// Import says what a run was made from.
+type Import struct {
+	From string `json:"from"`
+	// Digests has the SHA-256 of each file that holds a result.
+	Digests []string `json:"digests"`
 }
 
 // Series names the software under test. A field is empty when unknown.

@@ -16,5 +16,6 @@ func ForConfig(config configs.Config) *Masker {
 	return FromEnvironment(env).
 		WithArgs(config.Launcher.Command).
 		With(secretsIn(string(config.Baseline.Source))...).
-		With(os.Getenv(config.Baseline.Connection.PasswordVariable))
+		With(secretsIn(config.Store.URL)...).
+		With(os.Getenv(config.Baseline.Connection.PasswordVariable), os.Getenv(config.Store.Connection.PasswordVariable))
 }

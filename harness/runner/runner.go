@@ -85,6 +85,9 @@ func New(source *evidence.Source, gpus *nvml.Monitor, request target.Request, ru
 	}}
 	r.Batch.Soak = request.Soak
 	r.Purpose = r.Batch.Purpose()
+	for _, warning := range inventory.Warnings {
+		observer.Note(warning)
+	}
 	if inventory.Unavailable != "" {
 		observer.Note("GPUs are not monitored: " + inventory.Unavailable)
 	}

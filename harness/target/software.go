@@ -23,12 +23,17 @@ type Software struct {
 
 var abbreviatedHash = regexp.MustCompile(`^[0-9a-fA-F]{4,64}$`)
 
+// NormalCommit spells a commit that a person typed as git would.
+func NormalCommit(typed string) string {
+	if typed = strings.TrimSpace(typed); abbreviatedHash.MatchString(typed) {
+		return strings.ToLower(typed)
+	}
+	return typed
+}
+
 // Identify asks the checkout which commit it is at, and whether it is clean.
 func Identify(config configs.Config, request Request) (Software, error) {
-	software := Software{Commit: strings.TrimSpace(request.Commit)}
-	if abbreviatedHash.MatchString(software.Commit) {
-		software.Commit = strings.ToLower(software.Commit)
-	}
+	software := Software{Commit: NormalCommit(request.Commit)}
 	custom := len(request.Command) > 0
 	if custom {
 		software.Unverified = append(software.Unverified, "it ran a command given after --, not the configured launcher")

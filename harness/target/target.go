@@ -83,7 +83,7 @@ func Cases(config configs.Config, request Request) ([]plan.Entry, []Refusal, err
 		if entry.Problem != "" && len(request.NumPrompts) == 0 {
 			entry.Warnings = append(entry.Warnings, "its expected requests are not known: "+entry.Problem)
 		}
-		entry.Plan = withNumPrompts(entry.Plan, request.NumPrompts)
+		entry.Plan = WithNumPrompts(entry.Plan, request.NumPrompts)
 		cases = append(cases, entry)
 	}
 	// What is amiss with the checkout as a whole is said once, ahead of the first case.
@@ -98,9 +98,9 @@ func Cases(config configs.Config, request Request) ([]plan.Entry, []Refusal, err
 	return cases, refused, nil
 }
 
-// withNumPrompts replaces the expected requests, keeping the clients' history
+// WithNumPrompts replaces the expected requests, keeping the clients' history
 // keys when there are as many as before.
-func withNumPrompts(planned record.Plan, counts []int) record.Plan {
+func WithNumPrompts(planned record.Plan, counts []int) record.Plan {
 	same := slices.EqualFunc(planned.Clients, counts, func(c record.Client, count int) bool { return c.NumPrompts == count })
 	if len(counts) == 0 || same {
 		return planned

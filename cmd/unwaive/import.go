@@ -1,0 +1,146 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/evidence"
+	"github.com/unwaive/unwaive/harness/importer"
+	"github.com/unwaive/unwaive/harness/ledger"
+	"github.com/unwaive/unwaive/harness/target"
+	"github.com/unwaive/unwaive/harness/terminal"
+)
+
+type importFlags struct {
+	request importer.Request
+	time    string
+}
+
+// importAnswer is import's JSON.
+type importAnswer struct {
+	Runs    []importer.Imported `json:"runs"`
+	Ledgers []mergedLedger      `json:"ledgers"`
+}
+
+type mergedLedger struct {
+	From string `json:"from"`
+	ledger.Merged
+}
+
+func newImportCommand(shared *sharedFlags) *cobra.Command {
+	flags := &importFlags{}
+	cmd := &cobra.Command{
+		Use:   "import PATH...",
+		Short: "Make runs of logs that you already have, or copy in another ledger",
+		Long: `Import judges benchmark logs, Slurm output and JUnit files as runs, marked as
+imported and unmonitored. Each file or folder is one run, except that the logs
+of one perf-sanity folder belong together. Importing a log twice adds nothing.
+
+A PATH that is a ledger is copied in as it is, with its logs and samples.`,
+		Example: `  unwaive import --platform GB300 --commit 3253b640 work/*/slurm-*.out
+  unwaive import --case my-benchmark --platform H100 --num-prompts 512 run1.log run2.log
+  unwaive import /mnt/other-cluster/.unwaive`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			config, err := shared.settings(cmd)
+			if err != nil {
+				return err
+			}
+			if err := flags.complete(config); err != nil {
+				return err
+			}
+			done, err := flags.importAll(config, args)
+			if shared.json && err == nil {
+				return printJSON(cmd.OutOrStdout(), done)
+			}
+			if !shared.json {
+				done.print(cmd.OutOrStdout())
+			}
+			if len(done.Runs) > 0 && flags.request.Commit == "" {
+				fmt.Fprintln(cmd.ErrOrStderr(), "note: without --commit these runs are a series of their own, which `apply` cannot use")
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&flags.request.CaseID, "case", "", "the `ID` of the case that ran (default: what the files say)")
+	cmd.Flags().StringVar(&flags.request.Platform, "platform", "", "the GPU type that it ran on, by `NAME`")
+	cmd.Flags().StringVar(&flags.request.Commit, "commit", "", "the commit that was tested, `SHA`")
+	cmd.Flags().StringVar(&flags.request.Image, "image", "", "the container `IMAGE` that it ran in")
+	cmd.Flags().IntSliceVar(&flags.request.NumPrompts, "num-prompts", nil, "requests that each result block must show, `N[,N…]`")
+	cmd.Flags().StringVar(&flags.time, "time", "", "when the runs ended, as an RFC 3339 `TIME` (default: the files' own)")
+	return cmd
+}
+
+func (f *importFlags) complete(config configs.Config) (err error) {
+	request := &f.request
+	request.CaseID, request.Commit = strings.TrimSpace(request.CaseID), target.NormalCommit(request.Commit)
+	request.Image = cmp.Or(request.Image, config.Run.Image)
+	if slices.ContainsFunc(request.NumPrompts, func(count int) bool { return count < 1 }) {
+		return errNumPrompts
+	}
+	if f.time != "" {
+		if request.Time, err = time.Parse(time.RFC3339, f.time); err != nil {
+			return errors.New("--time takes a time such as 2026-08-18T09:30:00Z")
+		}
+	}
+	if request.Platform != "" {
+		request.Platform, err = config.Platforms.Canonical(request.Platform)
+	}
+	return err
+}
+
+func (f *importFlags) importAll(config configs.Config, paths []string) (importAnswer, error) {
+	done := importAnswer{Runs: []importer.Imported{}, Ledgers: []mergedLedger{}}
+	source, err := evidence.Open(config)
+	if err != nil {
+		return done, err
+	}
+	f.request.Image = source.Reader.Masker.Text(f.request.Image)
+	var logs []string
+	for _, path := range paths {
+		if !ledger.IsLedger(path) {
+			logs = append(logs, path)
+			continue
+		}
+		merged, err := source.Ledger.Merge(path)
+		if err != nil {
+			return done, err
+		}
+		done.Ledgers = append(done.Ledgers, mergedLedger{path, merged})
+	}
+	im, err := importer.New(source, f.request)
+	if err != nil {
+		return done, err
+	}
+	runs, err := im.Logs(logs)
+	done.Runs = append(done.Runs, runs...)
+	return done, err
+}
+
+func (a importAnswer) print(out io.Writer) {
+	for _, merged := range a.Ledgers {
+		fmt.Fprintf(out, "%s: new runs: %d, new builds: %d\n", terminal.Plain(merged.From), merged.Runs, merged.Builds)
+		for _, name := range merged.LeftOut {
+			fmt.Fprintf(out, "  left out, as it is not a plain file: %s\n", terminal.Plain(name))
+		}
+	}
+	var rows [][]string
+	for _, run := range a.Runs {
+		state := "added"
+		if !run.Added {
+			state = "there already"
+		}
+		rows = append(rows, []string{run.RunID, state, string(run.Outcome), terminal.Plain(run.From), terminal.Plain(run.Platform), terminal.Plain(run.ID)})
+	}
+	if len(rows) > 0 {
+		fmt.Fprint(out, terminal.Detect(out).Table([]string{"RUN", "", "OUTCOME", "FROM", "PLATFORM", "CASE"}, rows))
+	}
+}

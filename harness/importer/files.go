@@ -1,0 +1,170 @@
+package importer
+
+import (
+	"compress/gzip"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/unwaive/unwaive/harness/atomicfile"
+)
+
+// Limits on one imported run.
+const (
+	maxBytes = 16 << 30
+	maxFiles = 2000
+)
+
+// logsDir keeps imported names apart from a run's own records.
+const logsDir = "logs"
+
+// group is the files of one run.
+type group struct {
+	// from is the path that the person gave, or the first of them.
+	from  string
+	files []source
+}
+
+type source struct {
+	path string
+	// name is the file's place under logsDir.
+	name string
+}
+
+var (
+	clientLog = regexp.MustCompile(`^trtllm-benchmark\.\d+\.\d+\.log(\.gz)?$`)
+	serverLog = regexp.MustCompile(`^(trtllm-serve\..*|(ctx|gen)_server_\d+|disagg_server)\.log(\.gz)?$`)
+	jobLog    = regexp.MustCompile(`^slurm-[\d_]+\.out(\.gz)?$`)
+)
+
+// groups makes a run of each folder and each file, except that the logs which
+// upstream's harness leaves side by side belong to one run.
+func groups(paths, secretFiles []string) ([]group, error) {
+	var all []group
+	harnessRun := map[string]int{}
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		switch name := filepath.Base(path); {
+		case err != nil:
+			return nil, fmt.Errorf("%w; give logs, JUnit files, a run's folder or a ledger", err)
+		case info.IsDir():
+			folder, err := folderGroup(path, secretFiles)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, folder)
+		case !info.Mode().IsRegular():
+			return nil, fmt.Errorf("%s is not a plain file; save its content to one first", path)
+		default:
+			i, joins := harnessRun[filepath.Dir(path)]
+			if fromHarness := clientLog.MatchString(name) || serverLog.MatchString(name); !fromHarness || !joins {
+				i, all = len(all), append(all, group{from: path})
+				if fromHarness {
+					harnessRun[filepath.Dir(path)] = i
+				}
+			}
+			all[i].files = append(all[i].files, source{path, name})
+		}
+	}
+	return all, nil
+}
+
+func folderGroup(dir string, secretFiles []string) (group, error) {
+	folder := group{from: dir}
+	single := map[string]string{}
+	err := fs.WalkDir(os.DirFS(dir), ".", func(relative string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		name := entry.Name()
+		// A secret's file comes along so that its value is masked; it is then deleted.
+		extension := filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))
+		if !slices.Contains([]string{".log", ".out", ".err", ".txt", ".xml", ".intermediate"}, extension) && !slices.Contains(secretFiles, name) {
+			return nil
+		}
+		if jobLog.MatchString(name) || clientLog.MatchString(name) {
+			kind := jobLog.ReplaceAllString(name, "job")
+			if other, repeated := single[kind]; repeated {
+				return fmt.Errorf("holds several runs (%s and %s); give each run's folder or log, such as %s", other, relative, filepath.Join(dir, "*"))
+			}
+			single[kind] = relative
+		}
+		if folder.files = append(folder.files, source{filepath.Join(dir, relative), relative}); len(folder.files) > maxFiles {
+			return fmt.Errorf("has more than %d logs; give one run's folder", maxFiles)
+		}
+		return nil
+	})
+	if err != nil {
+		return folder, fmt.Errorf("%s: %w", dir, err)
+	}
+	if len(folder.files) == 0 {
+		return folder, fmt.Errorf("%s has no log (*.log, *.out, *.err, *.txt) or JUnit file; give the files by name", dir)
+	}
+	return folder, nil
+}
+
+// copied is a group, as it lies in a staged folder.
+type copied struct {
+	// names and digests are keyed alike, by path in the folder; names keeps the order.
+	names   []string
+	digests map[string]string
+	// newest is the last time at which one of the originals was written.
+	newest time.Time
+	bytes  int64
+}
+
+// copyTo unpacks gzip on the way, because secrets are masked in place.
+func (g group) copyTo(staged string) (copied, error) {
+	done := copied{digests: map[string]string{}}
+	budget := int64(maxBytes)
+	for _, file := range g.files {
+		name := filepath.Join(logsDir, strings.TrimSuffix(file.name, ".gz"))
+		digest, written, err := copyFile(file.path, filepath.Join(staged, name), &budget)
+		if err != nil {
+			return done, fmt.Errorf("%s: %w", file.path, err)
+		}
+		done.names, done.digests[name] = append(done.names, name), digest
+		if written.After(done.newest) {
+			done.newest = written
+		}
+	}
+	done.bytes = maxBytes - budget
+	return done, nil
+}
+
+var errTooLarge = fmt.Errorf("a run's logs may take %d GiB unpacked; import the ones that matter by name", maxBytes>>30)
+
+func copyFile(from, to string, budget *int64) (digest string, written time.Time, err error) {
+	file, err := os.Open(from)
+	if err != nil {
+		return "", written, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return "", written, err
+	}
+	if info.Size() >= *budget {
+		return "", written, errTooLarge
+	}
+	var content io.Reader = file
+	if strings.HasSuffix(from, ".gz") {
+		if content, err = gzip.NewReader(file); err != nil {
+			return "", written, err
+		}
+	}
+	hash, limited := sha256.New(), &io.LimitedReader{R: content, N: *budget}
+	err = atomicfile.Copy(to, io.TeeReader(limited, hash))
+	if *budget = limited.N; *budget == 0 {
+		err = errTooLarge
+	}
+	return hex.EncodeToString(hash.Sum(nil)), info.ModTime(), err
+}

@@ -1,0 +1,182 @@
+// Package importer makes runs of logs that people already have. They are judged
+// like any other, and marked as imported and unmonitored.
+package importer
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/unwaive/unwaive/harness/conclude"
+	"github.com/unwaive/unwaive/harness/evidence"
+	"github.com/unwaive/unwaive/harness/ledger"
+	"github.com/unwaive/unwaive/harness/plan"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/target"
+)
+
+// Request says what the logs cannot.
+type Request struct {
+	// CaseID and Platform may be empty where the logs and the checkout tell.
+	CaseID, Platform string
+	record.Series
+	NumPrompts []int
+	// Time is when the runs ended; zero means when their logs were last written.
+	Time time.Time
+}
+
+// Imported is what became of one run's files.
+type Imported struct {
+	From string `json:"from"`
+	record.Case
+	RunID     string         `json:"id"`
+	Outcome   record.Outcome `json:"outcome"`
+	Signature string         `json:"signature"`
+	// Added is false when the ledger had the run already.
+	Added bool `json:"added"`
+}
+
+// Importer imports into one ledger.
+type Importer struct {
+	source   *evidence.Source
+	request  Request
+	checkout *plan.Checkout
+	waived   []plan.Entry
+	batch    string
+	// known caches each case's runs.
+	known map[record.Case][]record.Run
+}
+
+// New returns an importer. A checkout is optional.
+func New(source *evidence.Source, request Request) (*Importer, error) {
+	checkout, err := plan.Open(source.Config, "")
+	if err != nil {
+		return nil, err
+	}
+	waived, _ := checkout.Waived(plan.Filter{}) // with no waivers file, every case is taken
+	return &Importer{source: source, request: request, checkout: checkout, waived: waived, batch: ledger.NewID(), known: map[record.Case][]record.Run{}}, nil
+}
+
+// Logs imports files and folders. It adds nothing unless it knows the case of each.
+func (im *Importer) Logs(paths []string) ([]Imported, error) {
+	all, err := groups(paths, im.source.Config.Launcher.SecretFiles)
+	if err != nil {
+		return nil, err
+	}
+	entries := make([][]plan.Entry, len(all))
+	for i, files := range all {
+		ids, err := im.casesOf(files)
+		if err != nil {
+			return nil, err
+		}
+		for _, id := range ids {
+			entry, err := im.entryOf(id)
+			if err != nil {
+				return nil, err
+			}
+			entry.Plan = target.WithNumPrompts(entry.Plan, im.request.NumPrompts)
+			entries[i] = append(entries[i], entry)
+		}
+	}
+	var done []Imported
+	for i, files := range all {
+		for _, entry := range entries[i] {
+			run, added, err := im.add(files, entry, len(entries[i]) > 1)
+			if err != nil {
+				return done, err
+			}
+			done = append(done, Imported{From: files.from, Case: run.Case, RunID: run.RunID, Outcome: run.Outcome, Signature: run.Signature, Added: added})
+		}
+	}
+	return done, nil
+}
+
+func (im *Importer) add(files group, entry plan.Entry, oneOfSeveral bool) (run record.Run, added bool, err error) {
+	if oneOfSeveral {
+		// The logs of a whole test session hold other cases' errors.
+		files.files = slices.DeleteFunc(slices.Clone(files.files), func(file source) bool { return !strings.Contains(file.name, ".xml") })
+	}
+	staged, err := im.source.Ledger.Stage()
+	if err != nil {
+		return run, false, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(staged)) }()
+	copies, err := files.copyTo(staged)
+	if err != nil {
+		return run, false, err
+	}
+	if copies.bytes == 0 {
+		return run, false, fmt.Errorf("%s is empty; leave it out", files.from)
+	}
+	run = im.conclude(files.from, entry, staged, copies)
+	if _, cached := im.known[entry.Case]; !cached {
+		history, err := im.source.Ledger.History(entry.Case)
+		if err != nil {
+			return run, false, err
+		}
+		im.known[entry.Case] = history.Runs
+	}
+	for _, earlier := range im.known[entry.Case] {
+		if repeats(run, earlier) {
+			return earlier, false, nil
+		}
+	}
+	im.known[entry.Case] = append(im.known[entry.Case], run)
+	added, err = im.source.Ledger.Adopt(staged, run)
+	return run, added, err
+}
+
+func (im *Importer) conclude(from string, entry plan.Entry, staged string, copies copied) record.Run {
+	at := cmp.Or(im.request.Time, copies.newest).UTC()
+	start := record.Start{
+		RunID: runID(entry.Case, copies), Case: entry.Case, Plan: entry.Plan, Purpose: record.Rerun, Batch: im.batch, Attempt: 1,
+		Started: at, Series: im.request.Series, Dir: staged, Unverified: []string{"it was imported from logs, and is unmonitored"},
+	}
+	run := im.source.Reader.Run(start, conclude.Ending{At: at, Imported: true, Nodes: []record.Node{}})
+	absolute, _ := filepath.Abs(from) // only shown to people
+	run.Imported = &record.Import{From: im.source.Reader.Masker.Text(absolute)}
+	for _, name := range copies.names {
+		holdsBlock := slices.ContainsFunc(run.Benchmarks, func(block record.Benchmark) bool { return block.File == name })
+		if base := filepath.Base(name); holdsBlock || len(copies.names) == 1 || jobLog.MatchString(base) || filepath.Ext(base) == ".xml" {
+			run.Imported.Digests = append(run.Imported.Digests, copies.digests[name])
+			if run.Log == "" || jobLog.MatchString(base) {
+				run.Log = name
+			}
+		}
+	}
+	run.Log = cmp.Or(run.Log, copies.names[0])
+	return run
+}
+
+// runID comes from the content, so that the same logs are the same run in every ledger.
+func runID(c record.Case, copies copied) string {
+	hash := sha256.Sum256(fmt.Append(nil, c, slices.Sorted(maps.Values(copies.digests))))
+	return hex.EncodeToString(hash[:6])
+}
+
+// repeats reports whether run is another view of an earlier one: they share a
+// file, or one is the job's output and echoes the other's result. A view that
+// shows a failure which the earlier one missed is news.
+func repeats(run, earlier record.Run) bool {
+	if run.RunID == earlier.RunID {
+		return true
+	}
+	if earlier.Imported == nil || (run.Outcome.Failure() && !earlier.Outcome.Failure()) {
+		return false
+	}
+	if slices.ContainsFunc(run.Imported.Digests, func(digest string) bool { return slices.Contains(earlier.Imported.Digests, digest) }) {
+		return true
+	}
+	echo := jobLog.MatchString(filepath.Base(run.Log)) != jobLog.MatchString(filepath.Base(earlier.Log))
+	return echo && len(run.Benchmarks) > 0 && slices.EqualFunc(run.Benchmarks, earlier.Benchmarks, func(a, b record.Benchmark) bool {
+		return maps.Equal(a.Metrics, b.Metrics)
+	})
+}

@@ -1,0 +1,226 @@
+package ledger
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/unwaive/unwaive/harness/atomicfile"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/textfile"
+)
+
+// Record is one file of a ledger on its way to another. Files are never
+// edited, so its Path is its identity.
+type Record struct {
+	// Path is slash-separated, from the ledger's root.
+	Path string
+	Data []byte
+	Kind string
+	record.Case
+	Outcome record.Outcome
+	Commit  string
+	Time    time.Time
+	// Adverse marks a record whose absence could improve an answer. Those go
+	// first, so that an exchange that is cut short errs on the safe side.
+	Adverse bool
+}
+
+// recordKinds are the only paths that a record from elsewhere may take.
+var recordKinds = []struct {
+	kind string
+	path *regexp.Regexp
+}{
+	{"run", recordPath(casesDir, "*", runsDir, "*", `(run|closed-*)\.json`)},
+	{"start", recordPath(casesDir, "*", runsDir, "*", `start\.json`)},
+	{"claim", recordPath(claimsDir, "*", `*\.json`)},
+	{"voiding", recordPath(casesDir, "*", voidsDir, `*\.json`)},
+	{"lookup", recordPath(casesDir, "*", lookupsDir, `*\.json`)},
+	{"build", recordPath(buildsDir, `*\.json`)},
+	{"build-claim", recordPath(buildClaimsDir, `*\.json`)},
+	{"fix", recordPath(fixesDir, `*\.json`)},
+	{"move", recordPath(movesDir, `*\.json`)},
+}
+
+func recordPath(parts ...string) *regexp.Regexp {
+	return regexp.MustCompile("^" + strings.ReplaceAll(strings.Join(parts, "/"), "*", `[\w-]{1,128}`) + "$")
+}
+
+func kindOf(relative string) string {
+	for _, known := range recordKinds {
+		if known.path.MatchString(relative) {
+			return known.kind
+		}
+	}
+	return ""
+}
+
+// ParseRecord checks a record's path and content, wherever it comes from.
+func ParseRecord(relative string, data []byte) (Record, error) {
+	parsed := Record{Path: relative, Data: data, Kind: kindOf(relative), Adverse: true}
+	if parsed.Kind == "" {
+		return parsed, fmt.Errorf("%q is not the path of a record that this unwaive knows", relative)
+	}
+	// Every kind spells the fields that it has in the same way.
+	fields, err := decode[struct {
+		record.Case
+		Outcome                    record.Outcome
+		Commit                     string
+		Started, At, Fetched, Time time.Time
+	}](relative, data)
+	if err != nil {
+		return parsed, err
+	}
+	parsed.Case, parsed.Outcome, parsed.Commit = fields.Case, fields.Outcome, fields.Commit
+	parsed.Time = slices.MaxFunc([]time.Time{fields.Started, fields.At, fields.Fetched, fields.Time}, time.Time.Compare)
+	switch parsed.Kind {
+	case "run":
+		parsed.Adverse = fields.Outcome != record.Pass
+	case "voiding", "fix":
+		parsed.Adverse = false
+	case "build":
+		build, err := decode[record.Build](relative, data)
+		if err != nil {
+			return parsed, err
+		}
+		parsed.Adverse = slices.ContainsFunc(build.Results, func(result record.BuildResult) bool { return result.Outcome.Failure() })
+		if err := checkBuild(&build, strings.TrimSuffix(path.Base(relative), ".json")); err != nil {
+			return parsed, fmt.Errorf("%s: %w", relative, err)
+		}
+	}
+	return parsed, nil
+}
+
+func (l *Ledger) absolute(relative string) string {
+	return filepath.Join(l.root, filepath.FromSlash(relative))
+}
+
+// HasRecord reports whether the ledger has a file at a record's path.
+func (l *Ledger) HasRecord(relative string) bool {
+	if kindOf(relative) == "" {
+		return false
+	}
+	_, err := os.Stat(l.absolute(relative))
+	return err == nil
+}
+
+// ReadRecord reads one of RecordPaths. It refuses a run that this ledger's own
+// readers would call damaged.
+func (l *Ledger) ReadRecord(relative string) (Record, error) {
+	data, err := textfile.Read(l.absolute(relative), maxRecordBytes)
+	if err != nil {
+		return Record{}, err
+	}
+	parsed, err := ParseRecord(relative, data)
+	if err != nil || parsed.Kind != "run" {
+		return parsed, err
+	}
+	parts := strings.Split(relative, "/")
+	reader := caseReader{folder: parts[1], dir: filepath.Join(l.root, casesDir, parts[1])}
+	if reader.readRun(parts[3]); len(reader.history.Damage) > 0 {
+		return parsed, fmt.Errorf("%s: %s", relative, reader.history.Damage[0].Problem)
+	}
+	return parsed, nil
+}
+
+// ClaimOf returns the path of the claim that stands for a run or a build, or "".
+// Sent in place of an unreadable record, it tells others that one is missing.
+func ClaimOf(relative string) string {
+	switch parts := strings.Split(relative, "/"); kindOf(relative) {
+	case "run", "start":
+		return path.Join(claimsDir, parts[1], parts[3]+".json")
+	case "build":
+		return path.Join(buildClaimsDir, parts[1])
+	default:
+		return ""
+	}
+}
+
+// AddRecord stores a parsed record, unless the ledger has it.
+func (l *Ledger) AddRecord(parsed Record) (added bool, err error) {
+	if parsed.Kind == "build" {
+		build, err := decode[record.Build](parsed.Path, parsed.Data)
+		if err != nil {
+			return false, err
+		}
+		return l.AddBuild(build)
+	}
+	if err = atomicfile.Create(l.absolute(parsed.Path), parsed.Data); errors.Is(err, fs.ErrExist) {
+		return false, nil
+	}
+	return err == nil, l.unwritable(err)
+}
+
+// RecordPaths lists what another ledger needs to give the same answers: each
+// run's ending, or else its start, or else its claim, and every other record.
+func (l *Ledger) RecordPaths() ([]string, error) {
+	folders, err := l.Folders()
+	if err != nil {
+		return nil, err
+	}
+	list := pathList{ledger: l}
+	for _, folder := range folders {
+		list.addCase(folder)
+	}
+	list.addFolder(fixesDir)
+	list.addFolder(movesDir)
+	builds, err := l.buildIDs()
+	for _, id := range builds {
+		if build := path.Join(buildsDir, id+".json"); l.HasRecord(build) {
+			list.paths = append(list.paths, build)
+		} else {
+			list.paths = append(list.paths, ClaimOf(build))
+		}
+	}
+	return slices.DeleteFunc(list.paths, func(relative string) bool { return kindOf(relative) == "" }), errors.Join(list.err, err)
+}
+
+type pathList struct {
+	ledger *Ledger
+	paths  []string
+	err    error
+}
+
+func (p *pathList) names(relative string) []string {
+	names, err := Names(p.ledger.absolute(relative))
+	p.err = errors.Join(p.err, err)
+	return names
+}
+
+func (p *pathList) addFolder(relative string) {
+	for _, name := range p.names(relative) {
+		p.paths = append(p.paths, path.Join(relative, name))
+	}
+}
+
+func (p *pathList) addCase(folder string) {
+	claims := p.names(path.Join(claimsDir, folder))
+	present := map[string]bool{}
+	runs := path.Join(casesDir, folder, runsDir)
+	for _, id := range p.names(runs) {
+		names := p.names(path.Join(runs, id))
+		endings := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return kindOf(path.Join(runs, id, name)) != "run" })
+		present[id+".json"] = len(endings) > 0 || slices.Contains(names, record.StartFile)
+		// Until its workload is launched a run may be withdrawn, and what is sent stays.
+		if len(endings) == 0 && slices.Contains(names, record.StartFile) && slices.Contains(names, record.OutputLog) {
+			endings = []string{record.StartFile}
+		}
+		for _, name := range endings {
+			p.paths = append(p.paths, path.Join(runs, id, name))
+		}
+	}
+	for _, name := range claims {
+		if !present[name] {
+			p.paths = append(p.paths, path.Join(claimsDir, folder, name))
+		}
+	}
+	p.addFolder(path.Join(casesDir, folder, voidsDir))
+	p.addFolder(path.Join(casesDir, folder, lookupsDir))
+}

@@ -1,0 +1,139 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/opensearch-project/opensearch-go/v2/opensearchapi"
+
+	"github.com/unwaive/unwaive/harness/ledger"
+)
+
+const (
+	idsPerRequest = 2000
+	bulkBytes     = 4 << 20
+)
+
+// Send writes the records that the store lacks, and counts them. The store
+// itself says what is missing, so there is no outbox to lose.
+func (s *Store) Send(ctx context.Context, from *ledger.Ledger) (int, error) {
+	paths, err := from.RecordPaths()
+	if err != nil || len(paths) == 0 {
+		return 0, err
+	}
+	if err := s.ensure(ctx); err != nil {
+		return 0, err
+	}
+	if paths, err = s.lacking(ctx, paths); err != nil {
+		return 0, err
+	}
+	writer := &bulkWriter{store: s}
+	var favourable []string
+	var unreadable error
+	for _, path := range paths {
+		file, err := from.ReadRecord(path)
+		if err != nil {
+			unreadable = errors.Join(unreadable, fmt.Errorf("not sent: %w", err))
+			claim := ledger.ClaimOf(path)
+			if claim == "" {
+				continue
+			}
+			if file, err = from.ReadRecord(claim); err != nil {
+				continue
+			}
+		}
+		if !file.Adverse {
+			favourable = append(favourable, path)
+		} else if err := writer.add(ctx, file); err != nil {
+			return writer.sent, err
+		}
+	}
+	// Passes go only once every failure is safely there.
+	if err := writer.flush(ctx); err != nil {
+		return writer.sent, err
+	}
+	for _, path := range favourable {
+		file, err := from.ReadRecord(path)
+		if err == nil {
+			err = writer.add(ctx, file)
+		}
+		if err != nil {
+			return writer.sent, err
+		}
+	}
+	err = writer.flush(ctx)
+	return writer.sent, errors.Join(err, unreadable)
+}
+
+func (s *Store) lacking(ctx context.Context, paths []string) ([]string, error) {
+	var lacking []string
+	for chunk := range slices.Chunk(paths, idsPerRequest) {
+		found, err := s.get(ctx, chunk, false)
+		if err != nil {
+			return nil, err
+		}
+		for i, path := range chunk {
+			if !found[i].Found {
+				lacking = append(lacking, path)
+			}
+		}
+	}
+	return lacking, nil
+}
+
+type bulkWriter struct {
+	store *Store
+	body  bytes.Buffer
+	paths []string
+	sent  int
+}
+
+func (w *bulkWriter) add(ctx context.Context, file ledger.Record) error {
+	// create, unlike index, leaves alone a document that is there.
+	fmt.Fprintf(&w.body, "{\"create\":{\"_id\":%q}}\n", documentID(file.Path))
+	if err := json.NewEncoder(&w.body).Encode(documentOf(file)); err != nil {
+		return fmt.Errorf("%s: %w", file.Path, err)
+	}
+	if w.paths = append(w.paths, file.Path); w.body.Len() < bulkBytes {
+		return nil
+	}
+	return w.flush(ctx)
+}
+
+func (w *bulkWriter) flush(ctx context.Context) error {
+	if len(w.paths) == 0 {
+		return nil
+	}
+	var answer struct {
+		Items []struct {
+			Create struct {
+				Status int
+				Error  struct{ Type, Reason string }
+			}
+		}
+	}
+	request := opensearchapi.BulkRequest{Index: w.store.index, Body: bytes.NewReader(w.body.Bytes()), Refresh: "true"}
+	if err := w.store.client.Do(ctx, request, &answer); err != nil {
+		return err
+	}
+	if len(answer.Items) != len(w.paths) {
+		return fmt.Errorf("the store answered for %d of %d records", len(answer.Items), len(w.paths))
+	}
+	var refusal error
+	for i, item := range answer.Items {
+		switch result := item.Create; {
+		case result.Status == http.StatusCreated:
+			w.sent++
+		case result.Status != http.StatusConflict && refusal == nil:
+			refusal = fmt.Errorf("the store refused %s: %s: %s", w.paths[i], result.Error.Type, result.Error.Reason)
+		}
+	}
+	w.body.Reset()
+	w.paths = nil
+	return refusal
+}
