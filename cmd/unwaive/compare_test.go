@@ -125,7 +125,7 @@ func TestCompareTakesEachUncommittedAttemptAfresh(t *testing.T) {
 	s.Write("pool.sh", segfaults)
 	w.compare(1, args...)
 	s.Write("pool.sh", "true")
-	if got := w.compare(0, args...); got.Fix.Commit != "" || !strings.Contains(got.Fix.Note, "uncommitted") || len(got.Warnings) != 1 {
+	if got := w.compare(0, args...); got.Fix.Commit != "" || !strings.Contains(got.Fix.Note, "uncommitted") || !strings.Contains(strings.Join(got.Warnings, ""), "other comparisons") {
 		t.Errorf("got %+v with warnings %q", got.Fix, got.Warnings)
 	}
 }

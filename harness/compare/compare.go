@@ -82,7 +82,10 @@ func Judge(history *record.History, question Question) Result {
 	if question.AllRuns {
 		r.Next = r.turn(r.Control.counted() < r.Planned, r.Candidate.counted() < r.Planned)
 	}
-	if r.Control.Failures > r.Control.BugFailures && bug.fromRecord {
+	switch {
+	case r.Answer == Fixed && question.IsBug == nil && !bug.fromRecord:
+		r.Warnings = append(r.Warnings, "only the control says that this signature is the bug's; check that it did not fail for a reason of its own")
+	case r.Control.Failures > r.Control.BugFailures && bug.fromRecord:
 		r.Warnings = append(r.Warnings, "the bug's signature comes from the case's earlier failures; if the control's other failure is the bug, name it with --signature")
 	}
 	r.checkRecord(history)

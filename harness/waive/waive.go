@@ -78,9 +78,10 @@ func (p *Proposal) Stages() []string { return distinct(p.stages) }
 func AddTo(draft *lists.Draft, config configs.Config, broken []triage.Group, reason string) (*Proposal, error) {
 	p := &Proposal{Lines: []string{}, Waived: []Omission{}, Withheld: []Omission{}, Draft: draft, config: config, reason: reason}
 	var signatures []string
+	within := nest(broken)
 	for _, group := range broken {
 		group.Breaks = slices.DeleteFunc(slices.Clone(group.Breaks), func(broke triage.Break) bool {
-			return !needsOwnLine(broke, group.Platform, broken) || !p.add(broke, group.Platform)
+			return !within.needsOwnLine(broke, group.Platform) || !p.add(broke, group.Platform)
 		})
 		if len(group.Breaks) > 0 {
 			p.groups, signatures = append(p.groups, group), append(signatures, group.Signature)
@@ -98,20 +99,37 @@ func AddTo(draft *lists.Draft, config configs.Config, broken []triage.Group, rea
 	return p, draft.EditWaivers(nil, p.Lines)
 }
 
+// nesting finds the broken tests within a folder, file, class or function.
+type nesting map[container][]string
+
+type container struct{ platform, scope, id string }
+
+func nest(broken []triage.Group) nesting {
+	within := nesting{}
+	for _, group := range broken {
+		for _, broke := range group.Breaks {
+			if broke.AtImport {
+				continue
+			}
+			for _, id := range testid.Containers(broke.Case) {
+				outer := container{group.Platform, broke.Scope, id}
+				within[outer] = append(within[outer], broke.Case)
+			}
+		}
+	}
+	return within
+}
+
 // needsOwnLine is false for a folder, file or wrapper that fails because of a
 // broken test in it, and for a test that fails because its file does.
-func needsOwnLine(broke triage.Break, platform string, broken []triage.Group) bool {
+func (n nesting) needsOwnLine(broke triage.Break, platform string) bool {
 	if broke.AtImport {
 		return broke.Case == testid.File(broke.Case)
 	}
 	selection := testid.Select(testid.Unwrap(broke.Case))
-	// A test with parameters holds no other, and large breaks are made of those.
-	if strings.HasSuffix(broke.Case, "]") && selection.Targets[0] == broke.Case {
-		return true
-	}
-	return !slices.ContainsFunc(broken, func(group triage.Group) bool {
-		return group.Platform == platform && slices.ContainsFunc(group.Breaks, func(inner triage.Break) bool {
-			return inner.Case != broke.Case && inner.Scope == broke.Scope && !inner.AtImport && selection.Runs(inner.Case) != testid.No
+	return !slices.ContainsFunc(selection.Targets, func(target string) bool {
+		return slices.ContainsFunc(n[container{platform, broke.Scope, target}], func(inner string) bool {
+			return inner != broke.Case && selection.Runs(inner) != testid.No
 		})
 	})
 }
