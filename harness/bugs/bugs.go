@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/unwaive/unwaive/harness/plan"
 	"github.com/unwaive/unwaive/harness/record"
@@ -69,7 +70,7 @@ func Review(shown []verdict.Result, known Known) []Bug {
 			if results[c] == nil && evidence[c] != nil {
 				results[c] = new(known.Judge(evidence[c]))
 			}
-			bug.Cases = append(bug.Cases, standing(c, results[c], cases[c]))
+			bug.Cases = append(bug.Cases, standing(number, c, results[c], cases[c]))
 		}
 		bug.conclude(known.Unread)
 		bugs = append(bugs, bug)
@@ -104,11 +105,14 @@ func (b *Bug) conclude(unread error) {
 	}
 }
 
-func standing(c record.Case, result *verdict.Result, problem string) Case {
+func standing(bug string, c record.Case, result *verdict.Result, tie membership) Case {
 	if result == nil {
-		return Case{Case: c, Obstacle: cmp.Or(problem, "waived for this bug, and never run")}
+		return Case{Case: c, Obstacle: cmp.Or(tie.problem, "waived for this bug, and never run")}
 	}
 	obstacle := obstacle(result)
+	if obstacle == "" && tie.waived && !slices.ContainsFunc(result.Plan.Waivers, func(w record.Waiver) bool { return w.Bug == bug }) {
+		obstacle = "it has not run since it was waived for this bug"
+	}
 	return Case{Case: c, Verdict: result.Verdict, Ready: obstacle == "", Obstacle: obstacle, RootCause: result.RootCause.Summary}
 }
 
@@ -118,7 +122,7 @@ func obstacle(result *verdict.Result) string {
 		return result.Reason
 	case !result.Verified:
 		return "its runs differ from CI's"
-	case len(result.Plan.Clients) > 0 && result.Gate != record.GatePassed:
+	case isBenchmark(result) && result.Gate != record.GatePassed:
 		return "its gate is unchecked, and the bug may have been a slowdown"
 	case failedInCISince(result):
 		return "it has failed in CI since"
@@ -127,8 +131,15 @@ func obstacle(result *verdict.Result) string {
 	}
 }
 
+func isBenchmark(result *verdict.Result) bool {
+	return result.Plan.Kind == record.PerfCase || len(result.Plan.Clients) > 0 || strings.HasPrefix(result.ID, "perf/") ||
+		slices.ContainsFunc(result.Runs, func(run verdict.Run) bool { return len(run.Benchmarks) > 0 })
+}
+
+// failedInCISince also counts an earlier failure on the very commit that passed.
 func failedInCISince(result *verdict.Result) bool {
 	return slices.ContainsFunc(result.History, func(run verdict.Run) bool {
-		return run.Purpose == record.Soak && run.VoidReason == "" && run.Outcome.Failure() && run.Started.After(result.Runs[0].Started)
+		since := run.Started.After(result.Runs[0].Started) || (run.Commit != "" && run.Commit == result.Commit)
+		return run.Purpose == record.Soak && run.VoidReason == "" && run.Outcome.Failure() && since
 	})
 }

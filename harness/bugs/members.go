@@ -9,38 +9,45 @@ import (
 	"github.com/unwaive/unwaive/harness/record"
 )
 
-// members maps each bug to its cases, and each case to the reason, if any, why
-// it cannot be run. The ledger remembers cases whose waiver is gone, and the
-// checkout knows those that never ran.
-func (k *Known) members() (members map[string]map[record.Case]string, urls map[string]string) {
-	members, urls = map[string]map[record.Case]string{}, map[string]string{}
-	add := func(waiver record.Waiver, c record.Case, problem string) {
+// membership is what the checkout says of a bug's case.
+type membership struct {
+	waived bool
+	// problem says why the case cannot be run.
+	problem string
+}
+
+// members maps each bug to its cases. The ledger remembers those whose waiver is
+// gone, and the checkout knows those that never ran.
+func (k *Known) members() (members map[string]map[record.Case]membership, urls map[string]string) {
+	members, urls = map[string]map[record.Case]membership{}, map[string]string{}
+	add := func(waiver record.Waiver, c record.Case, tie membership) {
 		if waiver.Bug == "" {
 			return
 		}
 		if members[waiver.Bug] == nil {
-			members[waiver.Bug], urls[waiver.Bug] = map[record.Case]string{}, URL(waiver)
+			members[waiver.Bug], urls[waiver.Bug] = map[record.Case]membership{}, URL(waiver)
 		}
-		members[waiver.Bug][c] = cmp.Or(members[waiver.Bug][c], problem)
+		members[waiver.Bug][c] = cmp.Or(tie, members[waiver.Bug][c])
 	}
 	byID := map[string][]record.Case{}
 	for _, current := range k.Ledger {
 		byID[current.ID] = append(byID[current.ID], current.Case)
 		for i := range current.Runs {
 			for _, waiver := range current.Runs[i].Plan.Waivers {
-				add(waiver, current.Case, "")
+				add(waiver, current.Case, membership{})
 			}
 		}
 		for i := range current.Open {
 			for _, waiver := range current.Open[i].Plan.Waivers {
-				add(waiver, current.Case, "")
+				add(waiver, current.Case, membership{})
 			}
 		}
 	}
 	for _, line := range k.Lines {
 		waiver := record.Waiver{Bug: line.Bug, Reason: line.Reason}
 		if len(line.Entries) == 0 {
-			add(waiver, record.Case{ID: line.Test}, fmt.Sprintf("line %d of the waivers names this bug but covers no case; mend or delete it", line.Line))
+			problem := fmt.Sprintf("line %d of the waivers names this bug but covers no case; mend or delete it", line.Line)
+			add(waiver, record.Case{ID: line.Test}, membership{true, problem})
 		}
 		for _, entry := range line.Entries {
 			cases := []record.Case{entry.Case}
@@ -49,7 +56,7 @@ func (k *Known) members() (members map[string]map[record.Case]string, urls map[s
 				cases = byID[entry.ID]
 			}
 			for _, c := range cases {
-				add(waiver, c, entry.Problem)
+				add(waiver, c, membership{true, entry.Problem})
 			}
 		}
 	}

@@ -1,0 +1,163 @@
+package html
+
+import (
+	"bytes"
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/log"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/runtime"
+	"github.com/chromedp/chromedp"
+
+	"github.com/unwaive/unwaive/harness/report"
+	"github.com/unwaive/unwaive/harness/report/internal/fixture"
+	"github.com/unwaive/unwaive/harness/testenv"
+)
+
+var screenshots = flag.String("screenshots", "", "a folder in which to save pictures of the pages")
+
+// tab is a report in headless Chromium. Any error on its console, and any
+// request but that for the file, fails the test.
+type tab struct {
+	t   testing.TB
+	ctx context.Context
+	url string
+
+	mu       sync.Mutex
+	troubles []string
+}
+
+func writePage(t testing.TB, l *fixture.Ledger, document *report.Document) string {
+	t.Helper()
+	var out bytes.Buffer
+	if err := Write(&out, document, Options{Ledger: l.Ledger.Root(), Now: fixture.Began}); err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(t.TempDir(), "report.html")
+	if err := os.WriteFile(path, out.Bytes(), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func openTab(t testing.TB, path string) *tab {
+	t.Helper()
+	// Chromium's sandbox does not start as root. It resolves no name, so it cannot call home.
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testenv.Program(t, "chromium")), chromedp.NoSandbox,
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"), chromedp.Flag("no-proxy-server", true), chromedp.WSURLReadTimeout(2*time.Minute))
+	ctx, stop := context.WithTimeout(context.Background(), 5*time.Minute)
+	t.Cleanup(stop)
+	ctx, stop = chromedp.NewExecAllocator(ctx, options...)
+	t.Cleanup(stop)
+	ctx, stop = chromedp.NewContext(ctx)
+	t.Cleanup(stop)
+	b := &tab{t: t, ctx: ctx, url: "file://" + path}
+	b.must(chromedp.Listen(ctx, b.watch))
+	t.Cleanup(func() {
+		for _, trouble := range b.takeTroubles() {
+			t.Error(trouble)
+		}
+	})
+	b.do(chromedp.EmulateViewport(1280, 800), chromedp.Navigate(b.url))
+	return b
+}
+
+func (b *tab) watch(event any) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch event := event.(type) {
+	case *runtime.EventExceptionThrown:
+		b.troubles = append(b.troubles, "exception: "+event.ExceptionDetails.Exception.Description)
+	case *log.EventEntryAdded:
+		if event.Entry.Level == "error" {
+			b.troubles = append(b.troubles, "console: "+event.Entry.Text)
+		}
+	case *network.EventRequestWillBeSent:
+		if event.Request.URL != b.url {
+			b.troubles = append(b.troubles, "request: "+event.Request.URL)
+		}
+	}
+}
+
+func (b *tab) takeTroubles() []string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	troubles := b.troubles
+	b.troubles = nil
+	return troubles
+}
+
+func (b *tab) must(err error) {
+	b.t.Helper()
+	if err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	b.must(chromedp.Do(b.ctx, steps...))
+}
+
+func (b *tab) press(keys string) { b.t.Helper(); b.do(chromedp.KeyEvent(keys)) }
+
+func (b *tab) eval(expression string) string {
+	b.t.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
+	b.must(err)
+	return value
+}
+
+// want waits until an expression has a value.
+func (b *tab) want(expression, value string) {
+	b.t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); b.eval(expression) != value; time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			b.t.Fatalf("%s is %q, want %q", expression, b.eval(expression), value)
+		}
+	}
+}
+
+// wantAll waits until the visible elements that fit a selector have these texts.
+func (b *tab) wantAll(selector, texts string) {
+	b.t.Helper()
+	b.want(fmt.Sprintf("[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.textContent)", selector), texts)
+}
+
+func (b *tab) wantCount(selector string, count int) {
+	b.t.Helper()
+	b.want(fmt.Sprintf("document.querySelectorAll(%q).length", selector), fmt.Sprint(count))
+}
+
+// open follows the overview's link whose text holds name, and waits for its charts.
+func (b *tab) open(name string) {
+	b.t.Helper()
+	b.eval(fmt.Sprintf("[...document.querySelectorAll('#cases a')].find(a => a.textContent.includes(%q)).click()", name))
+	b.wantCount(".case:target .timeline aside", 1)
+}
+
+func (b *tab) prefer(scheme string) {
+	b.t.Helper()
+	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
+	})
+	b.must(err)
+}
+
+func (b *tab) picture(name string) {
+	b.t.Helper()
+	if *screenshots == "" {
+		return
+	}
+	image, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+	b.must(err)
+	b.must(os.WriteFile(filepath.Join(*screenshots, name+".png"), image, 0o644))
+}
