@@ -40,7 +40,8 @@ type reportFlags struct {
 	judgeFlags
 	selectionFlags
 	outputFlags
-	regate bool
+	waivesFile string
+	regate     bool
 }
 
 func newReportCommand(shared *sharedFlags) *cobra.Command {
@@ -85,6 +86,7 @@ Exit status: 0 when every case has recovered, 1 when one has not, 2 on trouble.`
 	flags.judgeFlags.register(cmd.Flags())
 	flags.selectionFlags.register(cmd.Flags())
 	flags.outputFlags.register(cmd)
+	cmd.Flags().StringVar(&flags.waivesFile, "waives", "", "waivers `FILE` in which to find a bug's other cases (default the checkout's)")
 	cmd.Flags().BoolVar(&flags.regate, "regate", false, "look the baselines up again in the configured store")
 	return cmd
 }
@@ -112,7 +114,7 @@ func (r *reportFlags) build(cmd *cobra.Command, source *evidence.Source, pattern
 	}
 	document.Batches = report.Batches(document.Cases, r.Batch)
 	if r.showsBugs() {
-		document.Bugs, err = source.Bugs(selection, cases, document.Cases)
+		document.Bugs, err = source.Bugs(selection, cases, document.Cases, r.waivesFile)
 	}
 	return document, err
 }

@@ -101,7 +101,10 @@ func (b *Bug) conclude(unread error) {
 		b.Reason = fmt.Sprintf("%d of 1 case ready", ready)
 	}
 	if unread != nil {
-		b.Reason += "; it may have others, as the waivers could not be read: " + unread.Error()
+		b.Reason += "; it may have others, as the waivers were not read"
+	}
+	if unread != nil && ready == len(b.Cases) {
+		b.Reason += ": " + unread.Error()
 	}
 }
 
@@ -125,7 +128,7 @@ func obstacle(result *verdict.Result) string {
 	case isBenchmark(result) && result.Gate != record.GatePassed:
 		return "its gate is unchecked, and the bug may have been a slowdown"
 	case failedInCISince(result):
-		return "it has failed in CI since"
+		return "it has failed in CI since, or on the same commit"
 	default:
 		return ""
 	}

@@ -8,7 +8,8 @@ import (
 
 // Bugs reviews the bugs of the cases that a selection picked, given their
 // results. Each is held against all its cases, in the ledger and the checkout.
-func (s *Source) Bugs(selection Selection, picked []*verdict.Evidence, results []verdict.Result) ([]bugs.Bug, error) {
+// waivesFile, unless empty, stands in for the checkout's waivers.
+func (s *Source) Bugs(selection Selection, picked []*verdict.Evidence, results []verdict.Result, waivesFile string) ([]bugs.Bug, error) {
 	known := bugs.Known{Ledger: picked, Judge: s.Judge}
 	if len(selection.Patterns)+len(selection.Bugs) > 0 || selection.Platform != "" || selection.Batch != "" {
 		var err error
@@ -16,7 +17,7 @@ func (s *Source) Bugs(selection Selection, picked []*verdict.Evidence, results [
 			return nil, err
 		}
 	}
-	checkout, err := plan.Open(s.Config, "")
+	checkout, err := plan.Open(s.Config, waivesFile)
 	if err == nil {
 		known.Lines, err = checkout.Lines(plan.Filter{})
 	}

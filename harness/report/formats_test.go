@@ -97,6 +97,8 @@ func TestEveryFormatAnswersTheReviewer(t *testing.T) {
 		switch format {
 		case "markdown":
 			text = strings.ReplaceAll(text, `\`, "")
+		case "html":
+			text += strings.NewReplacer("<code>", "`", "</code>", "`").Replace(text)
 		case "csv":
 			bound = "0.4507"
 		}
@@ -138,8 +140,8 @@ func TestHostileTextStaysTextInMarkdown(t *testing.T) {
 		t.Error("the text made a heading")
 	}
 	// A bare | would split a cell, and push the last one out of its table.
-	if cell := "<td><code>" + terminal.Plain(fixture.Hostile) + "</code></td>"; strings.Count(html.UnescapeString(rendered), cell) < 3 {
-		t.Errorf("the id or signature is not whole in each table:\n%s", rendered)
+	if cell := "<td><code>" + terminal.Plain(fixture.Hostile) + "</code></td>"; strings.Count(html.UnescapeString(rendered), cell) != 2 {
+		t.Errorf("the id is not whole in each table:\n%s", rendered)
 	}
 }
 

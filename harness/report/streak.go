@@ -21,8 +21,7 @@ func streak(s *record.Streak) []Fact {
 	}
 	facts := []Fact{
 		{"soak", plain(s.Summary)},
-		{"builds", words("%s (newest last); the streak has %s and %s; failure rate at most %.1f%%",
-			&strip, Count(s.Commits, "commit"), Count(s.Nodes, "node"), 100*s.FailureRateUpper)},
+		{"builds", words("%s (newest last); failure rate at most %.1f%% (95%% bound)", &strip, 100*s.FailureRateUpper)},
 	}
 	if s.Break != nil {
 		what := strings.TrimSuffix(fmt.Sprintf("%s, %s: %s", s.Break.Time.UTC().Format(minuteUTC), s.Break.Outcome, s.Break.Signature), ": ")

@@ -38,6 +38,7 @@ var (
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
 		"count": report.Count, "place": report.Place, "plain": terminal.Plain, "join": strings.Join,
+		"split": strings.Split, "odd": func(i int) bool { return i%2 == 1 },
 		"bound": report.Bound, "outcome": report.Outcome, "short": report.ShortCommit,
 	}).Parse(pageSource + caseSource))
 })

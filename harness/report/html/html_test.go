@@ -67,6 +67,8 @@ func keyboardAlone(b *tab) {
 	// Past the five runs' buttons to the first chart.
 	b.press(strings.Repeat(kb.Tab, 6) + kb.End)
 	b.want("document.activeElement.nextSibling.firstChild.textContent", "At 9m 59s")
+	b.press("/")
+	b.want("document.activeElement.value", "7001")
 }
 
 func drawnCharts(b *tab) {

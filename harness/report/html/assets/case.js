@@ -26,7 +26,7 @@ function drawCase(article) {
 
 function drawRun(view, run) {
   const plots = element("div", {class: "plots"});
-  view.replaceChildren(plots, describeRun(run));
+  view.replaceChildren(plots, describeRun(run, view.closest(".case").querySelector(".runs table")));
   const [host, gpu, busy] = [run.host, run.gpu, run.busy].map(lines => (lines ?? []).map(unpack));
   // A node whose clock differs has samples outside the run.
   const ends = [0, 1, run.ms, run.moment?.ms ?? 0, ...[...host, ...gpu, ...busy].flatMap(line => [line.times[0], line.times.at(-1)])];
@@ -44,12 +44,19 @@ function drawRun(view, run) {
   plots.append(...(run.notes ?? []).map(note => element("small", {}, note)));
 }
 
-function describeRun(run) {
+// describeRun takes the run's figures from its row in the table of runs.
+function describeRun(run, table) {
+  const facts = [...table.rows[run.number].cells].flatMap(cell => {
+    const label = table.rows[0].cells[cell.cellIndex].textContent;
+    const wanted = cell.textContent && !["Run", "Outcome", "Took", "Batch", "Log"].includes(label);
+    return wanted ? [element("dt", {}, label.split(" ")[0]), element("dd", {}, ...cell.cloneNode(true).childNodes)] : [];
+  });
   const lines = (run.evidence ?? []).map(({file, line, text}) =>
     element("li", {}, element("small", {}, line ? `${file}:${line}` : file), element("code", {}, text)));
   return element("aside", {},
     element("h3", {}, element("span", {class: "badge s-" + run.status}, run.outcome), ` Run ${run.number} `, element("small", {}, `${run.id} · ${duration(run.ms)}`)),
     run.signature && element("p", {}, element("b", {}, run.signature)),
     run.summary && element("p", {}, run.summary),
-    lines.length ? element("ol", {class: "lines"}, ...lines) : element("p", {class: "label"}, run.status === "pass" ? "It ran to its end, and no failure was found." : "No line of evidence was recorded."));
+    lines.length && element("ol", {class: "lines"}, ...lines),
+    element("dl", {class: "facts"}, ...facts));
 }

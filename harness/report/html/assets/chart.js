@@ -10,7 +10,7 @@ const element = (tag, attributes = {}, ...children) => fill(document.createEleme
 const shape = (tag, attributes = {}, ...children) => fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 const digits = (value, most) => value.toLocaleString("en-US", {maximumSignificantDigits: most});
-const memory = mib => mib >= 1024 ? digits(mib / 1024, 4) + " GiB" : digits(mib, 4) + " MiB";
+const memory = mib => mib === 0 ? "0" : mib >= 1024 ? digits(mib / 1024, 4) + " GiB" : digits(mib, 4) + " MiB";
 const percent = value => value + "%";
 
 function duration(ms) {

@@ -80,9 +80,9 @@ const shortcuts = {
   k: () => go(-1),
   t: switchTheme,
   "/": () => {
+    if (!openCase) return byId("search").focus();
+    addEventListener("hashchange", () => byId("search").focus(), {once: true});
     location.hash = "overview";
-    openCase = null;
-    byId("search").focus();
   },
   Escape: () => {
     if (openCase) location.hash = "overview";
