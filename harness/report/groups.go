@@ -45,7 +45,8 @@ func Batches(results []verdict.Result, only string) []Batch {
 	for i := range results {
 		result := &results[i]
 		for run := range everyRun(result) {
-			if run.Batch == "" || (only != "" && run.Batch != only) {
+			// A CI build has a batch's id, but belongs to a streak.
+			if run.Batch == "" || (run.Batch != only && (only != "" || run.CI != nil)) {
 				continue
 			}
 			if _, seen := index[run.Batch]; !seen {
