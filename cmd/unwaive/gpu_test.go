@@ -36,6 +36,18 @@ func TestGPUEventsDecideWhoseFaultAFailureIs(t *testing.T) {
 	}
 }
 
+func TestAFailureThatCameBeforeTheXidStaysAFailure(t *testing.T) {
+	t.Parallel()
+	w, library := newWorkdir(t), nvmltest.New(t, "gpus 1")
+	w.env = append(w.env, "CUDA_VISIBLE_DEVICES=0", "LD_LIBRARY_PATH="+library.Dir)
+	const workload = `echo "Segmentation fault (core dumped)"
+		until grep -qs log_sizes "$UNWAIVE_RUN_DIR"/nodes/*/samples.jsonl; do sleep 0.1; done
+		sleep 2; echo xid 0 79 >>"$0"; exit 1`
+	if got := w.onlyCase(1, "run", "--case", "gpu", "-n", "1", "--", "sh", "-c", workload, library.Script()).outcomes(); got != "crash" {
+		t.Errorf("outcomes are %q", got)
+	}
+}
+
 func TestBatchOutlivesItsNVMLProcess(t *testing.T) {
 	w, library := newWorkdir(t), nvmltest.New(t, "gpus 1")
 	w.env = append(w.env, "CUDA_VISIBLE_DEVICES=0", "LD_LIBRARY_PATH="+library.Dir)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -55,6 +56,15 @@ func (s *supervision) stopIfUnrecorded(err error) error {
 		s.result.Stop = stop(s.spec.RunDir, &record.Finding{Outcome: record.Unknown, Signature: "the run could not be recorded", Evidence: []record.Evidence{{Text: err.Error()}}})
 	}
 	return err
+}
+
+// grownLogs returns the sizes that have changed since it was last called.
+func (s *supervision) grownLogs() map[string]int64 {
+	sizes := LogSizes(s.spec.RunDir)
+	grown := maps.Clone(sizes)
+	maps.DeleteFunc(grown, func(name string, size int64) bool { return s.logSizes[name] == size })
+	s.logSizes = sizes
+	return grown
 }
 
 // LogSizes measures every log in a run's folder, for record.Stop.

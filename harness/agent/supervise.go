@@ -28,6 +28,8 @@ type supervision struct {
 	steps    *steps
 	statuses chan Status
 	result   Result
+	// logSizes are those that the samples have told so far.
+	logSizes map[string]int64
 	// signalled is set once the supervisor has sent a signal, after which a
 	// SIGKILL in the run says nothing about memory.
 	signalled bool
@@ -165,7 +167,9 @@ func (s *supervision) read() (*record.Finding, error) {
 		}
 		return nil, nil
 	}
-	sample.GPUs = s.gpus.Sample()
+	if sample.GPUs = s.gpus.Sample(); len(sample.GPUs) > 0 {
+		sample.LogSizes = s.grownLogs()
+	}
 	s.hangs.Sample(s.node.Name, sample)
 	if s.steps != nil {
 		s.steps.otherNodes(s.hangs.Sample)

@@ -47,9 +47,7 @@ type Ending struct {
 	ExpectJUnit bool
 	// Imported says that the folder holds files from elsewhere, of any age.
 	Imported bool
-	// Unrecorded is why some of the run's output or samples could not be written.
-	Unrecorded error
-	Warnings   []string
+	Warnings []string
 }
 
 // Run scrubs secrets from start.Dir, reads it and decides the outcome. What
@@ -77,10 +75,8 @@ func (r *Reader) Run(start record.Start, ending Ending) record.Run {
 			warnings = append(warnings, fmt.Sprintf("some monitoring is missing: %v", err))
 		}
 	}
+	seen.FailedBeforeFault = r.failedBeforeFault(start.Dir, seen.Nodes)
 	run := r.Decide(seen, unreadable)
-	if ending.Unrecorded != nil && run.Outcome == record.Pass {
-		run.Finding = record.Finding{Outcome: record.Infra, Signature: "the run could not be recorded in full", Evidence: []record.Evidence{{Text: ending.Unrecorded.Error()}}}
-	}
 	if _, err := os.Stat(filepath.Join(start.Dir, record.OutputLog)); err == nil {
 		run.Log = record.OutputLog
 	}

@@ -48,7 +48,6 @@ func TestFoldersAreReadIntoOutcomes(t *testing.T) {
 		"and skipped":            {id: "smoke", file: "r.xml", content: skippedOne, ending: exited, want: record.Skipped},
 		"failed, then cancelled": {file: "r.xml", content: erroredOne, ending: cancelled(map[string]int64{"r.xml": 99}), want: record.TestFailure},
 		"failed by the cancel":   {file: "r.xml", content: erroredOne, ending: cancelled(map[string]int64{}), want: record.Cancelled},
-		"output was lost":        {file: "a.log", ending: Ending{Exit: &record.Exit{}, Unrecorded: errors.New("disk full")}, want: record.Infra},
 	} {
 		start := record.Start{Case: record.Case{ID: test.id}, Dir: t.TempDir()}
 		for range test.clients {

@@ -24,6 +24,9 @@ type Sample struct {
 	Host     HostSample  `json:"host"`
 	Activity Activity    `json:"activity"`
 	GPUs     []GPUSample `json:"gpus,omitempty"`
+	// LogSizes has the logs that grew since the last sample. They tell a failure
+	// that came before a GPU's fault from one that followed it.
+	LogSizes map[string]int64 `json:"log_sizes,omitempty"`
 	// SoFar is on the first line, and on each that has news about memory. The
 	// last one stands in for NodeFile if the monitor is killed.
 	SoFar *Node `json:"so_far,omitempty"`

@@ -46,7 +46,7 @@ func (r *Runner) RunOnce(ctx context.Context, entry plan.Entry, next batch.Decis
 	}
 	run := r.source.Reader.Run(start, conclude.Ending{
 		At: time.Now(), Exit: result.Exit, Stop: result.Stop, Nodes: []record.Node{result.Node}, Warnings: result.Warnings,
-		ExpectJUnit: len(r.request.Command) == 0 && launcher.ExpectsJUnit(config), Unrecorded: err,
+		ExpectJUnit: len(r.request.Command) == 0 && launcher.ExpectsJUnit(config),
 	})
 	if err := errors.Join(err, store.Finish(run)); err != nil {
 		return run, err

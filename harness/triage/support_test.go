@@ -71,7 +71,9 @@ func (p *pipeline) addMany(count int, builds string) {
 	}
 }
 
-func (p *pipeline) judge() Result { return Judge(policy, slices.Collect(maps.Values(p.histories)), now) }
+func (p *pipeline) judge() Result {
+	return Judge(policy, slices.Collect(maps.Values(p.histories)), now)
+}
 
 // kinds gives each group's kind and number of cases, such as "broken:1 flaky:2".
 func kinds(result Result) string {
