@@ -66,7 +66,7 @@ func (d *Draft) Changes() ([]Change, error) {
 const maxExactLines = 3000
 
 func (c *Change) describe(original, edited textfile.Document) (err error) {
-	compare := myers.ComputeEdits
+	compare := myers.ComputeEdits //nolint:staticcheck // deprecated, but the library's only exact diff
 	if len(original.Lines)+len(edited.Lines) > maxExactLines {
 		compare = udiff.Lines
 	}

@@ -1,6 +1,7 @@
 package rootcause_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -226,16 +227,20 @@ func TestGitRunsNoMoreForManyCasesThanForOne(t *testing.T) {
 
 func TestStoredFixesAndMovesStayReadable(t *testing.T) {
 	s := scene.New(t, "")
-	for name, text := range map[string]string{
+	samples := map[string]string{
 		"fixes/a.json": `{"format":1,"id":"a","bug":"1","note":"wrong","at":"2026-08-01T00:00:00Z"}`,
 		"fixes/b.json": `{"format":1,"id":"b","bug":"1","cases":[{"case":"t","platform":"H100"}],"commit":"c0","subject":"s","note":"n","signature":"g","proof":"p","replaces":["a"],"by":"ann","at":"2026-08-02T00:00:00Z"}`,
 		"moves/c.json": `{"format":1,"case":"t","platform":"H100","list":"l.yml","entry":"e","condition":"l; x=1","after":"d","also_post_merge":true,"stages":["S"],"bugs":["1"],"commit":"c0","at":"2026-08-03T00:00:00Z"}`,
-	} {
-		s.Dir = s.Ledger.Root()
+	}
+	s.Dir = s.Ledger.Root()
+	for name, text := range samples {
 		s.Write(name, text)
 	}
 	fixes, _, _ := s.Ledger.Fixes()
 	moves, _, _ := s.Ledger.Moves()
-	wantLines(t, "records", []string{fmt.Sprint(fixes), fmt.Sprint(moves)},
-		"[{1 b 1 [{t H100}] c0 s n g p [a] ann 2026-08-02", "[{1 {t H100} {l.yml e l; x=1 d true [S]} [1] c0 2026-08-03")
+	for name, records := range map[string]any{"fixes/b.json": fixes, "moves/c.json": moves} {
+		if got, err := json.Marshal(records); err != nil || string(got) != "["+samples[name]+"]" {
+			t.Errorf("%s reads as %s (%v)", name, got, err)
+		}
+	}
 }
