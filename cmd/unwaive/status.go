@@ -162,7 +162,7 @@ func printBatchSummary(out io.Writer, style terminal.Style, status *dispatch.Sta
 
 func describeCase(c dispatch.CaseStatus) string {
 	switch {
-	case len(c.Jobs) > 0 && c.Jobs[0].State != "":
+	case len(c.Jobs) > 0 && (c.Jobs[0].State != "" || c.State == dispatch.Queued):
 		return describeJob(c.Jobs[0])
 	case c.State == dispatch.Finished && c.RunsSaved > 0:
 		return "stopped early"

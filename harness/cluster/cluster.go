@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -36,6 +37,9 @@ type Cluster struct {
 func Describe(config configs.Config, profile configs.Cluster, platform string, ownCommand bool) Cluster {
 	profile.Image = cmp.Or(config.Run.Image, profile.Image)
 	profile.ModelsRoot = cmp.Or(profile.ModelsRoot, configs.Path(profile.Env[modelsVariable]), configs.Path(os.Getenv(modelsVariable)))
+	if root, err := filepath.Abs(string(profile.ModelsRoot)); err == nil && profile.ModelsRoot != "" {
+		profile.ModelsRoot = configs.Path(root)
+	}
 	if profile.Launch == "" && trtllm.HasScripts(string(config.Repo), config.Slurm.TensorRTLLM) {
 		profile.Launch = configs.LaunchTensorRTLLM
 	}

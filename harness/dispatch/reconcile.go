@@ -106,14 +106,29 @@ func (b *Batch) closeAll(ctx context.Context, ended []*jobstore.Job) error {
 			unclear = append(unclear, job.ID())
 		}
 	}
-	// Accounting may be off or down; the queue and the job's own output then have to do.
-	history, _ := b.Slurm.History(ctx, unclear...)
+	history := b.history(ctx, unclear)
 	for _, job := range ended {
 		if err := cmp.Or(ctx.Err(), b.close(job, jobend.Merge(job, b.queued(job.ID()), history))); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// history gives accounting, which trails the controller, a moment to catch up.
+// Where it is off or down, the queue and the jobs' own output have to do.
+func (b *Batch) history(ctx context.Context, jobs []slurm.JobID) []slurm.Job {
+	const lag = 2 * time.Second
+	history, err := b.Slurm.History(ctx, jobs...)
+	behind := func(id slurm.JobID) bool {
+		return !slices.ContainsFunc(history, func(row slurm.Job) bool {
+			return row.ID == id && (row.State.Final() || row.State == slurm.Requeued)
+		})
+	}
+	for try := 0; try < 2 && err == nil && slices.ContainsFunc(jobs, behind) && pause(ctx, lag); try++ {
+		history, err = b.Slurm.History(ctx, jobs...)
+	}
+	return history
 }
 
 // close records a job's run, unless it has none or its agent has, and then its end.

@@ -45,6 +45,7 @@ var checks = []func(context.Context, configs.Config) []Finding{
 	checkHistory,
 	checkStore,
 	checkSlurmTools,
+	checkClusters,
 }
 
 // Examine runs every check.

@@ -143,7 +143,7 @@ func (j *job) finish(ctx context.Context, start record.Start, seen jobstore.Sigh
 		return err
 	}
 	j.Recorded(run.RunID)
-	fmt.Fprintf(j.log, "unwaive: %s %s\n", run.Outcome, run.Signature)
+	fmt.Fprintln(j.log, "unwaive: the outcome is", run.Outcome)
 	if run.Outcome != record.Pass {
 		return ErrFailed
 	}

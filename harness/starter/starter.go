@@ -24,7 +24,7 @@ var fileTemplate string
 
 // discoveries each return a top-level section of YAML with what they could
 // learn from this host, or "". They follow the template's text.
-var discoveries = []func(context.Context) string{}
+var discoveries = []func(context.Context) string{discoverClusters}
 
 // Options say where the file goes and what it points to.
 type Options struct {

@@ -1,0 +1,4 @@
+MODEL_PATH_DICT = {
+    "small": "Small/Small-1B",
+    "absent": "Absent-7B",
+}
