@@ -60,6 +60,9 @@ func (r *round) play(ctx context.Context) (err error) {
 	if err := r.withdrawSurplus(ctx); err != nil {
 		return err
 	}
+	if r.Settings == nil && len(r.live) > 0 {
+		return nil
+	}
 	r.steer(ctx)
 	due := r.due()
 	err = r.submitAll(ctx, due)

@@ -58,7 +58,7 @@ func Open(folder jobstore.Folder, config configs.Config) (*Batch, error) {
 		return nil, fmt.Errorf("%s holds no batch of that name; `unwaive status --all` lists them", folder)
 	}
 	b := &Batch{Batch: stored, Folder: folder, Slurm: slurm.Client{Env: os.Environ()}}
-	if stored.UID == os.Getuid() && sameFolder(stored.Ledger, folder.Ledger()) {
+	if b.own() {
 		// Its jobs must find the ledger by the path that was proven to work.
 		b.Folder = jobstore.FolderOf(stored.Ledger, stored.ID)
 		if b.Settings, err = stored.Settings().Read(); err != nil {
@@ -153,18 +153,25 @@ var ErrElsewhere = errors.New("only its own user can move it on, from its own cl
 // checkHome keeps a copied ledger from taking the silence of another cluster
 // for the end of its jobs.
 func (b *Batch) checkHome(ctx context.Context) error {
-	if !b.atHome && b.Settings != nil {
+	if !b.atHome && b.own() {
 		name, err := b.Slurm.Name(ctx)
 		if err != nil {
 			return err
 		}
 		b.atHome = strings.EqualFold(name, b.Cluster)
 	}
-	if !b.atHome || b.Settings == nil {
-		return fmt.Errorf("batch %s is user %d's, on %s in %s, with its settings in %s; %w", b.ID, b.UID, b.Cluster, b.Ledger, b.Work, ErrElsewhere)
+	switch {
+	case !b.atHome:
+		return fmt.Errorf("batch %s is user %d's, on %s in %s; %w", b.ID, b.UID, b.Cluster, b.Ledger, ErrElsewhere)
+	// What is left to do for a cancelled batch needs no settings.
+	case b.Settings == nil && b.marks.Cancelled == nil:
+		return fmt.Errorf("%s is gone, so batch %s cannot go on; end it with `unwaive cancel %[2]s`", b.Batch.Settings(), b.ID)
+	default:
+		return nil
 	}
-	return nil
 }
+
+func (b *Batch) own() bool { return b.UID == os.Getuid() && sameFolder(b.Ledger, b.Folder.Ledger()) }
 
 // read brings the batch's files up to date.
 func (b *Batch) read() (err error) {

@@ -111,7 +111,7 @@ func failedAtSetup(run *record.Run) bool {
 
 // Resume ends the batch's pause, if it is paused.
 func (b *Batch) Resume(ctx context.Context) error {
-	if err := b.read(); err != nil || b.marks.Paused == nil || b.marks.Finished != nil {
+	if err := b.read(); err != nil || b.marks.Paused == nil || b.marks.Finished != nil || b.marks.Cancelled != nil {
 		return err
 	}
 	if err := b.checkHome(ctx); err != nil {

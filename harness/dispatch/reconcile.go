@@ -100,9 +100,10 @@ func (b *Batch) strays() []slurm.JobID {
 func (b *Batch) closeAll(ctx context.Context, ended []*jobstore.Job) error {
 	var unclear []slurm.JobID
 	for _, job := range ended {
-		// A job that completed, or that we withdrew, has said all there is to say.
-		queued := b.queued(job.ID())
-		if (queued == nil || queued.State != slurm.Completed) && (job.Launch == nil || job.Launched()) {
+		// Accounting has something to add only of a run that was cut short, or a job that is forgotten.
+		seen, _ := job.Folder.Sighting().Read()
+		cutShort := job.Launched() && job.Request.Case != jobstore.PreflightCase && (seen == nil || seen.Interrupted)
+		if cutShort || (b.queued(job.ID()) == nil && job.Launch == nil) {
 			unclear = append(unclear, job.ID())
 		}
 	}
@@ -118,14 +119,14 @@ func (b *Batch) closeAll(ctx context.Context, ended []*jobstore.Job) error {
 // history gives accounting, which trails the controller, a moment to catch up.
 // Where it is off or down, the queue and the jobs' own output have to do.
 func (b *Batch) history(ctx context.Context, jobs []slurm.JobID) []slurm.Job {
-	const lag = 2 * time.Second
+	const lag, tries = 2 * time.Second, 5
 	history, err := b.Slurm.History(ctx, jobs...)
 	behind := func(id slurm.JobID) bool {
 		return !slices.ContainsFunc(history, func(row slurm.Job) bool {
 			return row.ID == id && (row.State.Final() || row.State == slurm.Requeued)
 		})
 	}
-	for try := 0; try < 2 && err == nil && slices.ContainsFunc(jobs, behind) && pause(ctx, lag); try++ {
+	for try := 0; try < tries && err == nil && slices.ContainsFunc(jobs, behind) && pause(ctx, lag); try++ {
 		history, err = b.Slurm.History(ctx, jobs...)
 	}
 	return history

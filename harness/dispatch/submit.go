@@ -25,6 +25,9 @@ func refusal(err error) bool {
 var errRefused = errors.New("refused")
 
 func (r *round) submitAll(ctx context.Context, due []int) error {
+	if len(due) == 0 {
+		return nil
+	}
 	room := r.Settings.Cluster.MaxJobs
 	if r.fullFor > 0 {
 		room, r.fullFor = min(room, r.fullAt), r.fullFor-1
@@ -47,7 +50,7 @@ func (r *round) submitAll(ctx context.Context, due []int) error {
 	refused := map[jobstore.Size]bool{}
 	for _, index := range due {
 		size := r.sizeOf(index)
-		if refused[size] {
+		if refused[size] || r.follows(index) {
 			continue
 		}
 		switch err := r.submit(ctx, index, placed); {
@@ -122,6 +125,16 @@ func (b *Batch) sbatch(ctx context.Context, script slurm.Script, name string) (s
 		}
 	}
 	return 0, err
+}
+
+// follows reports whether a case's next job would have to wait for one whose id
+// is not known yet. The caller that is submitting that one goes on to the next.
+func (r *round) follows(index int) bool {
+	if index == jobstore.PreflightCase || !r.Upfront() {
+		return false
+	}
+	unknown := func(job *jobstore.Job) bool { return job != nil && job.ID() == 0 }
+	return unknown(r.preflight.live) || slices.ContainsFunc(r.cases[index].waiting, unknown)
 }
 
 // dependency orders the jobs that are queued up front. Each waits for all of its

@@ -75,7 +75,11 @@ func Close(ctx context.Context, folder jobstore.Folder) error {
 	if err != nil {
 		return err
 	}
-	return b.Persist(ctx, 0)
+	if err = b.Persist(ctx, 0); err != nil && ctx.Err() != nil {
+		// A controller that is back after an outage first ends the jobs that ran over.
+		return b.Advance(context.WithoutCancel(ctx))
+	}
+	return err
 }
 
 func (j *job) setup() (trtllm.Setup, error) {

@@ -109,10 +109,10 @@ const quickQuery = 8 * time.Second
 // job, its final word is the better one, and whoever comes next waits for that.
 func (j *job) finish(ctx context.Context, start record.Start, seen jobstore.Sighting) error {
 	own := slurm.Job{ID: j.here.Job, Nodes: j.here.Nodes}
+	client := j.Slurm
+	client.Timeout = quickQuery
 	if !seen.Interrupted {
 		// The steps are signalled before the script, so the workload may have felt it first.
-		client := j.Slurm
-		client.Timeout = quickQuery
 		queue, _ := client.Queue(ctx, j.stored.Folder.Name())
 		if at := slices.IndexFunc(queue, func(queued slurm.Job) bool { return queued.ID == own.ID }); at >= 0 {
 			own.State, own.Preempted = queue[at].State, queue[at].Preempted
@@ -127,13 +127,17 @@ func (j *job) finish(ctx context.Context, start record.Start, seen jobstore.Sigh
 	if err := j.stored.Folder.Sighting().Put(seen); err != nil {
 		return err
 	}
-	if seen.Interrupted && !j.Upfront() {
-		// This process alone is sure to know the secrets of the run.
-		return cmp.Or(j.Evidence.Reader.Masker.ScrubRun(start.Dir, j.Evidence.Config.Launcher.SecretFiles), ErrFailed)
-	}
 	facts, err := jobend.Gather(j.stored.Folder, own, j.UID)
 	if err != nil {
 		return err
+	}
+	if state := facts.Notice.State; state == slurm.Requeued || state == slurm.Preempted || state == slurm.NodeFail {
+		// Were it requeued, it would wait for nodes only to exit, and hold up its replacement.
+		_ = client.Cancel(context.WithoutCancel(ctx), own.ID)
+	}
+	if seen.Interrupted && !j.Upfront() {
+		// This process alone is sure to know the secrets of the run.
+		return cmp.Or(j.Evidence.Reader.Masker.ScrubRun(start.Dir, j.Evidence.Config.Launcher.SecretFiles), ErrFailed)
 	}
 	run := j.Conclude(&facts, start)
 	if seen.Interrupted && run.Outcome == record.Unknown {

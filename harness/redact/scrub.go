@@ -50,7 +50,9 @@ func (m *Masker) ScrubRun(dir string, secretFiles []string) error {
 func listRun(dir string, secretFiles []string) (logs, keys []string, failed error) {
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		failed = errors.Join(failed, err)
-		ours := record.Bookkeeping(name) && !strings.HasPrefix(name, record.LaunchDir+"/")
+		// A stuck run's snapshot quotes its logs.
+		quoting := strings.HasPrefix(name, record.NodesDir+"/") && filepath.Ext(name) == ".txt"
+		ours := record.Bookkeeping(name) && !strings.HasPrefix(name, record.LaunchDir+"/") && !quoting
 		switch path := filepath.Join(dir, name); {
 		case entry == nil || !entry.Type().IsRegular() || ours:
 		case slices.ContainsFunc(secretFiles, func(pattern string) bool {

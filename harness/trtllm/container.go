@@ -3,6 +3,7 @@
 package trtllm
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -84,6 +85,10 @@ func (s Setup) InContainer(step Step, command ...string) []string {
 	if s.Cluster.Image != "" {
 		srun = append(srun, "--container-image="+s.Cluster.Image, "--container-name="+step.Name,
 			"--container-mounts="+s.mounts(step.Writable, step.Dir), "--container-workdir="+step.Dir)
+		// The image's own variables win over any that are not named.
+		if len(s.Cluster.Env) > 0 {
+			srun = append(srun, "--container-env="+strings.Join(slices.Sorted(maps.Keys(s.Cluster.Env)), ","))
+		}
 	}
 	return slices.Concat(srun, []string{"--"}, command)
 }

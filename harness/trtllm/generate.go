@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,6 +17,7 @@ import (
 	"github.com/unwaive/unwaive/harness/jobstore"
 	"github.com/unwaive/unwaive/harness/perfcase"
 	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/redact"
 	"github.com/unwaive/unwaive/slurm"
 )
 
@@ -75,6 +78,24 @@ func (s Setup) Generator(id, workDir string, size jobstore.Size) []string {
 	return append(command, s.Scripts.Args...)
 }
 
+// runAndLinger runs a launch script, which ends without waiting for its servers,
+// and gives them a minute: an abort at teardown has to reach the logs.
+const runAndLinger = `source "$0"; status=$?; for _ in {1..240}; do [[ -n $(jobs -rp) ]] || break; sleep 0.25; done; exit $status`
+
+// exports returns the variable through which the generator takes more of them
+// to the workers. It can carry plain values only, and writes them to a file.
+func (s Setup) exports() string {
+	const name = "EXTRA_CONTAINER_EXPORTS"
+	entries := []string{os.Getenv(name)}
+	for _, variable := range slices.Sorted(maps.Keys(s.Cluster.Env)) {
+		entry := variable + "=" + s.Cluster.Env[variable]
+		if Plain("", entry) == nil && redact.FromEnvironment([]string{entry}).Text(entry) == entry {
+			entries = append(entries, entry)
+		}
+	}
+	return name + "=" + strings.Join(entries, ";")
+}
+
 var nodesDirective = regexp.MustCompile(`(?m)^#SBATCH --nodes=(\d+)`)
 
 // Generate writes a case's launch script into a fresh work folder, and returns
@@ -89,7 +110,7 @@ func (s Setup) Generate(ctx context.Context, env []string, id, workDir string, s
 	}
 	words := s.Generator(id, workDir, size)
 	generator := exec.CommandContext(ctx, words[0], words[1:]...)
-	generator.Dir, generator.Env = workDir, env
+	generator.Dir, generator.Env = workDir, append(slices.Clone(env), s.exports())
 	if output, err := generator.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("%s failed: %s", s.Scripts.Generator, cmp.Or(LastLine(string(output)), err.Error()))
 	}
@@ -100,7 +121,7 @@ func (s Setup) Generate(ctx context.Context, env []string, id, workDir string, s
 	if match := nodesDirective.FindSubmatch(script); match != nil && string(match[1]) != strconv.Itoa(size.Nodes) {
 		return nil, fmt.Errorf("its launch script wants %s nodes, and %d were planned; set nodes and gpus under cases in unwaive.yaml", match[1], size.Nodes)
 	}
-	return []string{shell, Script(workDir)}, nil
+	return []string{shell, "-c", runAndLinger, Script(workDir)}, nil
 }
 
 // LastLine returns the line of a failed program's output that is likeliest to

@@ -26,8 +26,9 @@ type ending struct {
 }
 
 const (
-	stay = "sleep 600"
-	grow = `python3 -c 'import time; held = b"w" * (400 << 20); time.sleep(20)'`
+	stay             = "sleep 600"
+	killedWithTheJob = "trap 'kill -KILL $PPID' TERM; echo >trapped; " + stay + " & wait"
+	grow             = `python3 -c 'import time; held = b"w" * (400 << 20); time.sleep(20)'`
 )
 
 var voidThenPass = []record.Outcome{record.Infra, record.Pass}
@@ -45,9 +46,10 @@ var endings = []ending{
 	{name: "a step out of memory", script: "srun -N1 -n1 --relative=1 " + grow + " 2>/dev/null; true", want: once(record.HostOOM), needsRoot: true},
 	{name: "agent killed", script: "kill -KILL $PPID; " + stay, want: once(record.Unknown), signature: "ended before its run"},
 	{name: "agent killed after a failure", script: "echo 'torch.OutOfMemoryError: CUDA out of memory'; kill -KILL $PPID; " + stay, want: once(record.GPUOOM)},
+	{name: "requeued", script: stay, admin: "scontrol requeue $JOB", want: voidThenPass, signature: "requeued"},
 	{
-		name: "requeued", script: stay, want: voidThenPass, signature: "requeued",
-		admin: "scontrol requeue $JOB && until scontrol update JobId=$JOB StartTime=now || scontrol show job $JOB | grep -q CANCELLED; do sleep 1; done",
+		name: "requeued and started again", script: killedWithTheJob, want: voidThenPass, signature: "requeued",
+		admin: `until [ -s trapped ]; do sleep 0.1; done; scontrol requeue $JOB; while squeue -h -j $JOB -o %T | grep -q COMPLETING; do sleep 1; done; scontrol update JobId=$JOB StartTime=now; true`,
 	},
 	{name: "time limit", script: stay, admin: "scontrol update JobId=$JOB TimeLimit=1", want: once(record.Timeout), signature: "Slurm's time limit"},
 }
@@ -125,8 +127,8 @@ func TestEndingOfAForgottenJob(t *testing.T) {
 	l.ownCluster(2, false, "MinJobAge=2")
 	l.configure("closer: {add: [--hold]}", "policy: {max_replacements: 0}")
 	e := ending{
-		name: "killed", script: "trap 'kill -KILL $PPID' TERM; echo >agent; " + stay + " & wait", want: once(record.Infra), signature: "preempted",
-		admin: `until [ -s agent ]; do sleep 0.1; done; sbatch -p urgent -w ${NODES[1]} --exclusive -o /dev/null --wrap true`,
+		name: "killed", script: killedWithTheJob, want: once(record.Infra), signature: "preempted",
+		admin: `until [ -s trapped ]; do sleep 0.1; done; sbatch -p urgent -w ${NODES[1]} --exclusive -o /dev/null --wrap true`,
 	}
 	batch := l.provoke(e)
 	l.await("the controller to forget", func() bool { time.Sleep(time.Second); return len(l.jobs(batch, "all", "%i")) == 0 })

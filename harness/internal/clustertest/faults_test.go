@@ -29,14 +29,14 @@ func (l *lab) ranOnceEach(cases, runs int) {
 func TestSubmitKilledAtRandomMoments(t *testing.T) {
 	l := newLab(t)
 	l.waive("a", "b", "c")
-	l.write("unwaive.yaml", "slurm: {poll_interval: 100ms}\n")
+	l.write("unwaive.yaml", "slurm: {poll_interval: 400ms}\n")
 	args := append([]string{"submit", "test_plain", "-n", "2", "--wait"}, counted...)
 	random := rand.New(rand.NewPCG(4, 8))
 	kills, batches := 0, 0
 	for kills < 200 {
 		batches++
 		// Each try lives a little longer, so that on any machine the kills fall in every stage.
-		for reach := 20 * time.Millisecond; len(l.glob(".unwaive/batches/*/acknowledged.json")) < batches; reach += reach / 10 {
+		for reach := 20 * time.Millisecond; len(l.glob(".unwaive/batches/*/acknowledged.json")) < batches; reach += reach / 16 {
 			submit := l.command(testenv.Binary(l), args...)
 			l.must(submit.Start())
 			killer := time.AfterFunc(reach/2+time.Duration(random.Int64N(int64(reach/2))), func() { _ = submit.Process.Kill() })
@@ -118,7 +118,7 @@ func TestStatusMendsABrokenChain(t *testing.T) {
 	l.configure("add: [--hold]")
 	batch := l.submit(append([]string{"test_plain", "-n", "1"}, counted...)...)
 	for _, program := range []string{"squeue", "sacct", "sinfo", "sbatch", "scancel"} {
-		l.wrap(program, `[ -n "$SLURM_JOB_ID" ] || echo `+program+` >>"$HOME/calls"`)
+		l.wrap(program, onLoginNode+" && echo "+program+` >>"$HOME/calls"`)
 	}
 	l.contains(l.unwaive(0, "status"), "queued, job", "(JobHeldUser)")
 	l.equal("calls of one poll", l.read("calls"), "squeue\n")
@@ -168,4 +168,14 @@ func TestDamageIsNamedAndCancelStillWorks(t *testing.T) {
 	l.contains(l.unwaive(2, "status"), "upgrade unwaive")
 	l.contains(l.unwaive(2, "cancel"), "Jobs cancelled: 1")
 	l.equal("jobs", l.jobs(batch, "all", "%T"), []string{"CANCELLED"})
+}
+
+func TestBatchWhoseWorkFolderIsGoneCanBeCancelled(t *testing.T) {
+	l := newLab(t)
+	l.configure("add: [--hold]")
+	l.submit(sh("1", "true")...)
+	l.shell("rm -r .unwaive-work")
+	l.contains(l.unwaive(2, "status"), "settings.json is gone")
+	l.contains(l.unwaive(0, "cancel"), ": cancelled")
+	l.equal("finished", l.exists(".unwaive/batches/*/finished.json"), true)
 }

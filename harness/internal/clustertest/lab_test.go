@@ -68,7 +68,7 @@ func newLab(t *testing.T) *lab {
 
 func (l *lab) clearUp() {
 	if l.Failed() {
-		l.Log(l.shell(`squeue -t all -S i -o '%i %j %T %r %N %E' | grep -F "$(ls .unwaive/batches)" | tail -n 12; tail -n 5 .unwaive/batches/*/closer.out .unwaive/batches/*/jobs/0000[1-4]/slurm.out; true`))
+		l.Log(l.shell(`squeue -t all -S i -o '%i %j %T %r %N %E' | grep -F "$(ls .unwaive/batches)" | tail -n 12; grep -r . .unwaive/batches --include='*.out' | tail -n 20`))
 	}
 	for _, batch := range l.glob(".unwaive/batches/*") {
 		if !l.exists(batch + "/finished.json") {

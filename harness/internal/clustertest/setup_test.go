@@ -73,6 +73,16 @@ func TestFallbackToTheSourceIsNoPass(t *testing.T) {
 	}
 }
 
+// The workers write a passing JUnit file whatever happens, and the script exits 0 without waiting for them.
+func TestWorkersCannotVouchForARun(t *testing.T) {
+	l := newLab(t)
+	l.tensorRTLLM("", perfCase{name: "a", contexts: 1, conduct: "silent"}, perfCase{name: "b", contexts: 1, conduct: "aborts_late"})
+	l.walkAway(l.submit("-n", "1", l.wheel()))
+	results := l.verdicts()
+	l.outcomes(results[0], record.Accounting)
+	l.outcomes(results[1], record.Crash)
+}
+
 func TestPlainLauncherRunsFromASnapshot(t *testing.T) {
 	l := newLab(t)
 	l.write("checkout/tests/integration/test_lists/waives.txt", "test_plain.py::a SKIP\n")

@@ -9,6 +9,9 @@ import (
 
 const refuse = `{ echo "sbatch: error: Batch job submission failed: Access/permission denied" >&2; exit 1; }`
 
+// sbatch itself is not told of the job that calls it.
+const onLoginNode = `! grep -qz ^SLURM_JOB_ID= /proc/$PPID/environ`
+
 // started counts the jobs that ever had nodes.
 func (l *lab) started(batch string) int {
 	return strings.Count(strings.Join(l.jobs(batch, "all", "%N"), " "), "gpu")
@@ -17,7 +20,7 @@ func (l *lab) started(batch string) int {
 func TestClusterThatRefusesClosers(t *testing.T) {
 	l := newLab(t)
 	l.waive("healthy", "selfcancel", "killed", "voided")
-	l.wrap("sbatch", `script=$(cat); [[ $script == *--gres=* && -z $SLURM_JOB_ID ]] || `+refuse+`; exec $real "$@" <<<"$script"`)
+	l.wrap("sbatch", `script=$(cat); [[ $script == *--gres=* ]] && `+onLoginNode+` || `+refuse+`; exec $real "$@" <<<"$script"`)
 	batch := l.submit("test_plain", "-n", "4", "--platform", "GB300", "--gpus-per-node", "1", "--", "sh", "-c", `
 echo $SLURMD_NODENAME >>"${UNWAIVE_CASE#*::}"
 case $UNWAIVE_CASE-$UNWAIVE_ATTEMPT in
@@ -43,7 +46,7 @@ esac`)
 func TestClusterThatRefusesSubmissionFromItsNodes(t *testing.T) {
 	l := newLab(t)
 	l.waive("a")
-	l.wrap("sbatch", `[[ -z $SLURM_JOB_ID ]] || `+refuse)
+	l.wrap("sbatch", onLoginNode+" || "+refuse)
 	batch := l.submit(append([]string{"test_plain", "-n", "3"}, counted...)...)
 	l.awaitEmptyQueue(batch)
 	l.ranOnceEach(1, 1)

@@ -16,5 +16,4 @@ for ((i = 0; i < numCtxServers; i++)); do
   { role "CTX_$i" $((i + 1)) &>"$testOutputDir/ctx_server_$i.log" || touch "$testOutputDir/dead"; } &
 done
 role BENCHMARK 0 --overlap || give_up "Benchmark failed."
-wait
 echo "Disagg server and benchmark completed successfully"

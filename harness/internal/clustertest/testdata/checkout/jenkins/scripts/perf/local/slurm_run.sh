@@ -23,6 +23,7 @@ serve() {
   touch "$out/ready-$DISAGG_SERVING_TYPE"
   until [[ -e $finished ]]; do read -rt 0.2 <> <(:); done
   report
+  [[ $conduct != aborts_late ]] || { sleep 3 && echo "terminate called after throwing an instance of 'c10::Error'"; }
 }
 
 await_servers() {
@@ -43,6 +44,7 @@ benchmark() {
   echo "Application startup complete."
   case $conduct-$UNWAIVE_ATTEMPT in
   misconfigured-*) fail "RequestError: prompt length (8192) should not exceed max_num_tokens (4096)" ;;
+  silent-*) echo Done >"$finished" && return ;;
   deadlocked-*) exec sleep 3600 ;;
   flaky-3) fail "Fatal Python error: Segmentation fault" ;;
   esac
