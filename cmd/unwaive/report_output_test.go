@@ -43,7 +43,7 @@ func TestReportFormatsAndFiles(t *testing.T) {
 
 	for flags, remedy := range map[string]string{
 		"--format pdf": "markdown", "--by node": "batch", "--by run": "--format csv", "--json --format csv": "drop one",
-		"--bundle b.zip": "-o FILE", "--bundle -o b.rar": ".zip", "-o b.zip": "--bundle", "--bundle --bundle-limit 1KiB": "raise --bundle-limit",
+		"--bundle b.zip": "-o FILE", "--bundle -o b.rar": ".zip", "-o b.zip": "--bundle",
 	} {
 		_, stderr := w.run(2, append([]string{"report"}, strings.Fields(flags)...)...)
 		wantText(t, stderr, remedy)

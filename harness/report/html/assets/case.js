@@ -32,7 +32,7 @@ function drawRun(view, run) {
   const ends = [0, 1, run.ms, run.moment?.ms ?? 0, ...[...host, ...gpu, ...busy].flatMap(line => [line.times[0], line.times.at(-1)])];
   const xs = [Math.min(...ends), Math.max(...ends)];
   const charts = [
-    {title: "Host memory", subtitle: "the workload's own use, per node", lines: host, text: memory, height: 200, limitWord: "limit"},
+    {title: "Host memory", subtitle: "the workload's own use, per node", lines: host, text: memory, height: gpu.length ? 200 : 300, limitWord: "limit"},
     {title: "GPU memory", subtitle: run.perNode && "the fullest GPU of each node", lines: gpu, text: memory, height: 150, limitWord: "capacity"},
     {title: "GPU utilisation", subtitle: run.perNode && "the mean of each node's GPUs", lines: busy, text: percent, height: 120},
   ];
@@ -52,7 +52,7 @@ function describeRun(run, table) {
     return wanted ? [element("dt", {}, label.split(" ")[0]), element("dd", {}, ...cell.cloneNode(true).childNodes)] : [];
   });
   const lines = (run.evidence ?? []).map(({file, line, text}) =>
-    element("li", {}, element("small", {}, line ? `${file}:${line}` : file), element("code", {}, text)));
+    element("li", {}, element("small", {title: file ?? ""}, line ? `${file}:${line}` : file?.replace(/^(\/[^/]+){3,}\//, "…/")), element("code", {}, text)));
   return element("aside", {},
     element("h3", {}, element("span", {class: "badge s-" + run.status}, run.outcome), ` Run ${run.number} `, element("small", {}, `${run.id} · ${duration(run.ms)}`)),
     run.signature && element("p", {}, element("b", {}, run.signature)),
