@@ -72,7 +72,7 @@ func await(ctx context.Context, batch *dispatch.Batch, watcher Watcher) error {
 	case err != nil:
 		return err
 	case statuses[0].State == dispatch.Paused:
-		return fmt.Errorf("batch %s is paused: %s; `unwaive cancel %[1]s` ends it", batch.ID, statuses[0].Reason)
+		return fmt.Errorf("batch %s is paused: %s; `unwaive cancel %[1]s` ends it, and the same command without -n then tries again", batch.ID, statuses[0].Reason)
 	}
 	if err := batch.Acknowledge(); err != nil {
 		return err
