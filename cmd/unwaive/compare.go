@@ -77,7 +77,7 @@ Exit status: 0 when fixed, 1 for any other answer, 2 on trouble.`,
 		},
 	}
 	own, all := cmd.Flags(), pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags.batchFlags.register(all)
+	flags.register(all)
 	for _, name := range borrowedFlags {
 		own.AddFlag(all.Lookup(name))
 	}

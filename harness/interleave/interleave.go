@@ -73,7 +73,7 @@ func New(ctx context.Context, source *evidence.Source, venue Venue, request Requ
 		return nil, fmt.Errorf("the control: %w", err)
 	}
 	// Whatever settled the control's platform holds for the candidate.
-	c.request.Platform = c.control.Case.Platform
+	c.request.Platform = c.control.Platform
 	if c.candidate, err = c.newArm(ctx, venue, request.Candidate); err != nil {
 		return nil, fmt.Errorf("the candidate: %w", err)
 	}
