@@ -29,7 +29,7 @@ type storeUse struct {
 var storeUses = map[string]storeUse{
 	"apply":        {fetch: true, send: true, strict: true},
 	"cancel":       {send: true},
-	"compare":      {send: true},
+	"compare":      {fetch: true, send: true},
 	"fix":          {fetch: true, send: true},
 	"import":       {fetch: true, send: true},
 	"report":       {fetch: true, send: true},

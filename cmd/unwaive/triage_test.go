@@ -288,3 +288,17 @@ func TestTriageSaysWhyItHasLittleToSay(t *testing.T) {
 		wantText(t, stderr, want)
 	}
 }
+
+func TestTriageOnALaptopReadsTheTeamsStore(t *testing.T) {
+	t.Parallel()
+	server := testenv.SharedOpenSearch(t)
+	config := fmt.Sprintf("store: {url: %q, index: %s}\n", server.URL, server.IndexName(t))
+	worker, laptop := newWorkdir(t), newWorkdir(t)
+	worker.write("unwaive.yaml", config)
+	laptop.write("unwaive.yaml", config)
+	newPostMerge(worker).record("H100", "DGX_H100-PyTorch-1", map[string]string{scene.Large: ".QQQ"})
+	want, _ := worker.run(1, "triage", "--json", "--store", "none")
+	if got, _ := laptop.run(1, "triage", "--json"); got != want {
+		t.Errorf("the laptop sees:\n%s\nand the worker:\n%s", got, want)
+	}
+}
