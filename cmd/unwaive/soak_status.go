@@ -39,7 +39,7 @@ func (s *streakFlags) open(cmd *cobra.Command, config configs.Config, patterns [
 func newSoakStatusCommand(shared *sharedFlags) *cobra.Command {
 	flags := &streakFlags{}
 	var format string
-	var verbose bool
+	var verbose, unwaived bool
 	cmd := &cobra.Command{
 		Use:   "status [PATTERN...]",
 		Short: "Show each case's streak, and whether it is ready for pre-merge",
@@ -62,6 +62,7 @@ has stopped or is damaged; 2 on trouble. Prometheus text exits 0 in place of 1.`
 			if !slices.Contains([]string{"text", "json", "prometheus"}, format) {
 				return fmt.Errorf("--format is text, json or prometheus, not %q; `unwaive report` shows streaks in the others", format)
 			}
+			flags.AllOfCI = !unwaived
 			source, selection, err := flags.open(cmd, config, args)
 			if err != nil {
 				return err
@@ -90,5 +91,6 @@ has stopped or is damaged; 2 on trouble. Prometheus text exits 0 in place of 1.`
 	flags.register(cmd)
 	cmd.Flags().StringVar(&format, "format", "text", "text, json or prometheus")
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "list each case's builds")
+	cmd.Flags().BoolVar(&unwaived, "unwaived", false, "leave out the tests that are known from CI builds alone, as report does")
 	return cmd
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -57,6 +58,9 @@ func (w *workdir) nightly(number int, entries ...string) []string {
 func TestSoakFromRecordToReady(t *testing.T) {
 	w := newWorkdir(t)
 	const steady, flaky = "test_a.py::test_steady", `test_a.py::test_flaky[\]`
+	if got := w.streaks(0); len(got) != 0 {
+		t.Errorf("an empty ledger has %+v", got)
+	}
 	for _, number := range []int{12, 3, 1, 2, 7, 4, 5, 3, 10, 9, 11} {
 		inside := map[int]string{9: junitFailure}[number]
 		w.run(0, w.nightly(number, junitEntry("DGX_B200", steady, ""), junitEntry("DGX_B200", flaky, inside))...)
@@ -126,6 +130,12 @@ func TestTestsThatWereNeverWaivedStayOutOfABareReport(t *testing.T) {
 	}
 	w.onlyCase(0, "report")
 	w.onlyCase(1, "report", "test_other")
+	if all, own := w.streaks(1), w.streaks(0, "--unwaived"); len(all) != 2 || len(own) != 1 {
+		t.Errorf("status shows %d cases, and %d with --unwaived", len(all), len(own))
+	}
+	listed, _ := w.run(1, "soak", "status", "test_other")
+	w.run(0, "void", "--run", regexp.MustCompile(`\(run (\S+)\)`).FindStringSubmatch(listed)[1], "--reason", "a bad node")
+	w.streaks(0)
 }
 
 func TestTheIndexChangesNoWordOfASummary(t *testing.T) {

@@ -91,6 +91,7 @@ func (v *voidFlags) void(config configs.Config, args []string) ([]voided, error)
 			patterns = append(patterns, arg)
 		}
 	}
+	v.AllOfCI = len(v.filter.RunIDs) > 0
 	cases, err := source.Select(v.selection(config, patterns))
 	if err != nil {
 		return nil, err

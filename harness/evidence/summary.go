@@ -55,7 +55,6 @@ func (s *Source) Verdicts(selection Selection) ([]verdict.Result, error) {
 // Streaks returns those of the selected cases that have one. When abridged,
 // they come through the ledger's index, and their builds have only a Mark.
 func (s *Source) Streaks(selection Selection, abridged bool) ([]record.CaseStreak, error) {
-	selection.AllOfCI = true
 	name, now := "", time.Now()
 	if abridged {
 		name = "streaks"
@@ -85,7 +84,6 @@ func (s *Source) RegateStreaks(ctx context.Context, selection Selection) error {
 	if err != nil {
 		return err
 	}
-	selection.AllOfCI = true
 	failures, err := summarize(s, selection, "", nil, func(evidence *verdict.Evidence) (error, bool) { //nolint:revive // the error is the summary
 		return s.RegateSoak(ctx, store, evidence), false
 	})
@@ -117,7 +115,8 @@ func summarize[T any](s *Source, selection Selection, name string, inputs []any,
 		index.Wanted = func(record.Case) bool { return true }
 		summaries, err = index.Read(s.Ledger)
 	}
-	if err != nil {
+	// A CI owner's ledger is empty until the first post-merge build, which is no mistake.
+	if err != nil || (len(summaries) == 0 && selection.AllOfCI && len(selection.Patterns) == 0) {
 		return nil, err
 	}
 	names, byCase := make([]record.History, len(summaries)), make(map[record.Case]int, len(summaries))

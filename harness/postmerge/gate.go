@@ -1,7 +1,9 @@
 package postmerge
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 
 	"github.com/unwaive/unwaive/baseline"
@@ -31,6 +33,7 @@ func gate(ctx context.Context, planner *planner, builds []record.Build, lookUp b
 	if err != nil {
 		return slow, err
 	}
+	var unanswered error
 	for c := range benchmarks {
 		evidence, err := source.Load(c)
 		if err == nil && lookUp {
@@ -40,6 +43,20 @@ func gate(ctx context.Context, planner *planner, builds []record.Build, lookUp b
 			return slow, err
 		}
 		maps.Copy(slow, soak.TooSlow(evidence))
+		unanswered = cmp.Or(unanswered, unavailable(evidence.Lookups))
 	}
-	return slow, nil
+	return slow, unanswered
+}
+
+// unavailable says why the newest look-up gave a client no baseline.
+func unavailable(lookups []record.Lookup) error {
+	if len(lookups) == 0 {
+		return errors.New("no baseline was looked up; give --baseline URL|FILE or set baseline.source")
+	}
+	for _, client := range lookups[len(lookups)-1].Clients {
+		if client.Unavailable != "" {
+			return errors.New(client.Unavailable)
+		}
+	}
+	return nil
 }

@@ -89,7 +89,7 @@ func Record(ctx context.Context, source *evidence.Source, request Request) (*Rec
 	}
 	slow, gateErr := within(ctx, func() (map[string]string, error) { return gate(ctx, <-plans, receipt.Builds, receipt.Added > 0) })
 	if gateErr != nil {
-		receipt.warn(fmt.Sprintf("not compared with the baseline (`unwaive soak status --regate` does that later): %v", gateErr))
+		receipt.warn(fmt.Sprintf("a benchmark was not compared with today's baseline (`unwaive soak status --regate` does that later): %v", gateErr))
 	}
 	receipt.count(slow)
 	return receipt, err

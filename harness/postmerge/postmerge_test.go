@@ -62,7 +62,7 @@ func (j *job) record(logs string, paths ...string) *postmerge.Receipt {
 func (j *job) want(want map[string]string) {
 	j.t.Helper()
 	source, _ := evidence.Open(j.Config)
-	streaks, err := source.Streaks(evidence.Selection{}, false)
+	streaks, err := source.Streaks(evidence.Selection{AllOfCI: true}, false)
 	got := map[string]string{}
 	for _, c := range streaks {
 		for _, build := range c.Builds {

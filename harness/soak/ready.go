@@ -25,8 +25,8 @@ func (t *Tally) At(policy configs.Soak, now time.Time) *record.Streak {
 	if streak.LastPass != nil {
 		// Days that have not come yet are not covered.
 		covered := min(streak.LastPass.Sub(t.FirstPass), max(0, now.Sub(t.FirstPass)))
-		// To the minute, so that the jitter of a daily job does not cost a day.
-		streak.Days = float64(covered.Round(time.Minute)*100/day) / 100
+		// In hundredths, rounded down.
+		streak.Days = float64(covered.Round(time.Minute)/(day/100)) / 100
 	}
 	streak.Needed = policy.MinPasses
 	if streak.Failures > 0 {

@@ -77,7 +77,8 @@ func Count(policy configs.Soak, evidence *verdict.Evidence, now time.Time) *Tall
 		}
 		return early
 	})
-	if len(builds) > 0 {
+	// A test that CI has always skipped has not stopped, unless someone meant it to run.
+	if len(builds) > 0 && evidence.OwnRuns() {
 		tally.FirstBuild = new(builds[0].Time)
 	}
 	last, since := sinceBreak(builds)

@@ -69,8 +69,7 @@ func TestStreaks(t *testing.T) {
 		{"++++++++++   ", record.StreakStopped, 10, 9, "a recent run (it stopped running 3 days ago)"},
 		{"++++++++++???", record.StreakSoaking, 10, 9, "a recent pass (the newest is 3 days old)"},
 		{"XXX    ", record.StreakStopped, 0, 0, "10 more passes, 7 more days, a recent run (it stopped running 4 days ago)"},
-		{"-", record.StreakSoaking, 0, 0, "10 more passes, 7 more days"},
-		{"----", record.StreakStopped, 0, 0, "10 more passes, 7 more days, a run that counts (every one so far is void)"},
+		{"----", record.StreakSoaking, 0, 0, "10 more passes, 7 more days"},
 	} {
 		got := soak.Judge(policy, daily(c.strip), now)
 		if missing := strings.Join(got.Missing, ", "); got.State != c.state || got.Length != c.length || got.Days != c.days || missing != c.missing || got.Ready != (c.missing == "") {
@@ -91,6 +90,16 @@ func TestSpreadBreakBoundAndGaps(t *testing.T) {
 	for strip, want := range map[string]float64{"++++++++++": .2589, "X+++++++++": .3942, "X" + strings.Repeat("+", 59): .0495} {
 		if got := soak.Judge(policy, daily(strip), now).FailureRateUpper; math.Abs(got-want) > 5e-5 {
 			t.Errorf("%q: bound %.4f, want %.4f", strip, got, want)
+		}
+	}
+}
+
+func TestAnUnwaivedCaseThatIsStillSkippedIsFlagged(t *testing.T) {
+	for strip, stopped := range map[string]bool{"--": false, "----": true} {
+		evidence := daily(strip)
+		evidence.Runs = slices.Insert(evidence.Runs, 0, record.Run{Start: record.Start{Purpose: record.Rerun}})
+		if got := soak.Judge(policy, evidence, now); got.Stopped != stopped {
+			t.Errorf("%q: %s", strip, got.Summary)
 		}
 	}
 }
