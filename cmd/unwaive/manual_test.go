@@ -1,0 +1,102 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/shlex"
+	"github.com/spf13/cobra"
+
+	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/testenv"
+)
+
+// shownCommand finds a command line that starts a line or follows a shell operator.
+var shownCommand = regexp.MustCompile(`(?m)(?:^\s*(?:\$ |- |run: )?|&& |\| |sh ')(?:unwaive|go run \./cmd/unwaive) (.*)$`)
+
+// checkCommands parses each command line in text with the real commands and flags.
+func checkCommands(t *testing.T, where, text string) int {
+	t.Helper()
+	shown := shownCommand.FindAllStringSubmatch(strings.ReplaceAll(text, "\\\n", " "), -1)
+	for _, match := range shown {
+		if strings.HasPrefix(match[0], "sh '") {
+			match[1], _, _ = strings.Cut(match[1], "'")
+		}
+		args, err := shlex.Split(match[1])
+		if end := slices.IndexFunc(args, func(arg string) bool { return arg != "" && strings.ContainsAny(arg[:1], "|&>;") }); end >= 0 {
+			args = args[:end]
+		}
+		root := newRootCommand()
+		root.InitDefaultCompletionCmd()
+		root.InitDefaultVersionFlag()
+		cmd, rest, findErr := root.Find(args)
+		if err == nil {
+			err = findErr
+		}
+		if cmd.InitDefaultHelpFlag(); err == nil {
+			err = cmd.ParseFlags(rest)
+		}
+		if err == nil {
+			err = cmd.ValidateArgs(cmd.Flags().Args())
+		}
+		if err != nil {
+			t.Errorf("%s: unwaive %s: %v", where, match[1], err)
+		}
+	}
+	return len(shown)
+}
+
+func TestEveryCommandsHelpHasAnExampleThatParses(t *testing.T) {
+	var visit func(cmd *cobra.Command)
+	visit = func(cmd *cobra.Command) {
+		if !cmd.Hidden && checkCommands(t, cmd.CommandPath(), cmd.Example) == 0 {
+			t.Errorf("%s has no example", cmd.CommandPath())
+		}
+		for _, child := range cmd.Commands() {
+			visit(child)
+		}
+	}
+	visit(newRootCommand())
+}
+
+var (
+	codeBlock = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```")
+	pageLink  = regexp.MustCompile(`\]\(([^):#]+)[#)]`)
+	// otherYAML tells a workflow or alerting rules from our settings.
+	otherYAML = regexp.MustCompile(`(?m)^(jobs|groups):`)
+)
+
+func TestTheManualsCommandsSettingsAndLinksAreReal(t *testing.T) {
+	root := testenv.Root(t)
+	pages, err := filepath.Glob(filepath.Join(root, "docs", "*.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	commands := 0
+	for _, page := range append(pages, filepath.Join(root, "README.md")) {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, block := range codeBlock.FindAllStringSubmatch(string(text), -1) {
+			commands += checkCommands(t, page, block[2])
+			if block[1] == "yaml" && !otherYAML.MatchString(block[2]) {
+				if _, err := configs.Load(newWorkdir(t).write("unwaive.yaml", block[2])); err != nil {
+					t.Errorf("%s: %v", page, err)
+				}
+			}
+		}
+		for _, link := range pageLink.FindAllStringSubmatch(string(text), -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+		}
+	}
+	if commands < 20 {
+		t.Errorf("only %d commands were found in the manual", commands)
+	}
+}
