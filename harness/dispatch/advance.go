@@ -10,7 +10,7 @@ import (
 	"github.com/unwaive/unwaive/slurm"
 )
 
-// errOvertaken says that another caller has asked for a job since this one looked.
+// errOvertaken says that the batch may have changed since this caller looked.
 var errOvertaken = errors.New("overtaken")
 
 // Advance records the jobs that have ended, withdraws those that are no longer
@@ -25,7 +25,7 @@ func (b *Batch) Advance(ctx context.Context) error {
 	if err := b.reconcile(ctx); err != nil {
 		return err
 	}
-	r := &round{Batch: b}
+	r := &round{Batch: b, refused: map[jobstore.Size]bool{}}
 	err := errOvertaken
 	for errors.Is(err, errOvertaken) {
 		if err = b.read(); err == nil {
@@ -41,8 +41,11 @@ type round struct {
 	*survey
 	// closer is the queued one, once it is known that there is one.
 	closer *slurm.Job
-	// submitted is set once this round has added a job.
-	submitted bool
+	// submitted are the jobs that this round has added, and not withdrawn again.
+	submitted []*jobstore.Job
+	// refused are the sizes of job that sbatch has turned down, and full its word that the queue is.
+	refused map[jobstore.Size]bool
+	full    error
 	// usable are the nodes that jobs may get; they are asked for once, if at all.
 	usable []slurm.Node
 	asked  bool
@@ -65,15 +68,28 @@ func (r *round) play(ctx context.Context) (err error) {
 	}
 	r.steer(ctx)
 	due := r.due()
-	err = r.submitAll(ctx, due)
+	// A closer has the secrets that this caller's jobs would have to do without.
+	if len(r.lacking) > 0 && len(due)+len(r.live) > 0 && len(r.closers(slurm.Pending, slurm.Running)) > 0 {
+		return nil
+	}
+	before := len(r.submitted)
+	if r.full == nil {
+		if err = r.submitAll(ctx, due); errors.Is(err, slurm.ErrSubmitLimit) {
+			r.full, err = err, nil
+		}
+	}
 	switch {
-	case err != nil && !errors.Is(err, slurm.ErrSubmitLimit):
+	case err != nil:
 		return err
+	// Jobs may have ended while these were submitted, and their callers cannot have seen all of them.
+	case len(r.submitted) > before:
+		r.submittedLacking = len(r.lacking) > 0
+		return errOvertaken
 	case len(r.live) == 0 && len(due) == 0:
 		return r.rest(ctx)
 	// A full queue is no trouble while something will come back to it.
-	case err != nil && len(r.live) == 0 && r.findCloser() == nil:
-		return err
+	case r.full != nil && len(r.live) == 0 && r.findCloser() == nil:
+		return r.full
 	default:
 		return r.watch(ctx)
 	}
@@ -96,7 +112,7 @@ func (r *round) withdrawSurplus(ctx context.Context) error {
 	withdraw := func(job *jobstore.Job, reason string) (err error) {
 		if job.Launch, _, err = job.Folder.Launch().Claim(jobstore.Launch{Format: record.Format, Withdrawn: reason}); err == nil && !job.Launched() {
 			r.committed -= r.sizeOf(job.Request.Case).Most()
-			if job.ID() != 0 && job.ID() != r.here {
+			if job.ID() != 0 && job.ID() != r.here && !slices.Contains(r.submitted, job) {
 				withdrawn = append(withdrawn, job.ID())
 			}
 		}
@@ -125,15 +141,25 @@ func (r *round) withdrawSurplus(ctx context.Context) error {
 		}
 		p.waiting = p.waiting[:keep]
 	}
+	// Another caller may have withdrawn one of these before it had an id.
+	r.submitted = slices.DeleteFunc(r.submitted, func(job *jobstore.Job) bool {
+		gone := job.Launch != nil && !job.Launched()
+		if gone {
+			withdrawn = append(withdrawn, job.ID())
+		}
+		return gone
+	})
 	return r.Slurm.Cancel(ctx, withdrawn...)
 }
 
 // rest is for a batch with no job left and none due.
 func (r *round) rest(ctx context.Context) error {
-	if closer := r.findCloser(); closer != nil {
-		if err := r.Slurm.Cancel(ctx, closer.ID); err != nil {
-			return err
-		}
+	var idle []slurm.JobID
+	for _, closer := range r.closers(slurm.Pending) {
+		idle = append(idle, closer.ID)
+	}
+	if err := r.Slurm.Cancel(ctx, idle...); err != nil {
+		return err
 	}
 	if r.marks.Paused != nil && r.marks.Cancelled == nil {
 		return nil

@@ -44,6 +44,10 @@ type Batch struct {
 	// fullAt is how many jobs were live when the site's submit limit was met,
 	// and fullFor for how many more rounds that is taken to hold.
 	fullAt, fullFor int
+	// lacking names the submitter's secret variables that this process does not
+	// have, and submittedLacking says that it has had to submit jobs all the same.
+	lacking          []string
+	submittedLacking bool
 	// recorded has the ids of runs that this process closed and has not yet steered by.
 	recorded []string
 }
@@ -71,6 +75,7 @@ func Open(folder jobstore.Folder, config configs.Config) (*Batch, error) {
 		}
 		secrets, _ := splitSecrets(os.Environ())
 		b.Slurm.Env = slices.Concat(b.Settings.Env, secrets)
+		b.lacking = slices.DeleteFunc(slices.Clone(b.Settings.Secrets), func(name string) bool { return os.Getenv(name) != "" })
 	}
 	if stored.MinRuns > 0 {
 		config.Policy.MinRuns, config.Policy.LargeCaseMinRuns = stored.MinRuns, stored.MinRuns

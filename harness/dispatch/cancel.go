@@ -25,12 +25,14 @@ func Cancel(ctx context.Context, config configs.Config, folder jobstore.Folder, 
 		return status, 0, err
 	}
 	// If Slurm does not answer, the note that cancelJobs leaves still keeps new runs from starting.
+	client := cluster.Client(config)
 	if damage == nil {
+		client = b.Slurm
 		if err := b.checkHome(ctx); errors.Is(err, ErrElsewhere) || errors.Is(err, slurm.ErrAbsent) {
 			return nil, 0, err
 		}
 	}
-	jobs, err := cancelJobs(ctx, cluster.Client(config), folder)
+	jobs, err := cancelJobs(ctx, client, folder)
 	if errors.Is(err, slurm.ErrNoAnswer) {
 		err = fmt.Errorf("%w; no further run will start, and `unwaive cancel` can end those under way once Slurm is back", err)
 	}

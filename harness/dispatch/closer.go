@@ -22,14 +22,17 @@ const (
 	dependent = "Dependency"
 )
 
+// closers returns those in the given states but the caller, oldest first.
+func (b *Batch) closers(states ...slurm.State) []slurm.Job {
+	return slices.DeleteFunc(slices.Clone(b.queue), func(job slurm.Job) bool {
+		return job.Name != jobscript.CloserName(b.Folder) || !slices.Contains(states, job.State) || job.ID == b.here
+	})
+}
+
+// findCloser returns the newest that is queued, or nil.
 func (r *round) findCloser() *slurm.Job {
-	if r.closer == nil {
-		at := slices.IndexFunc(r.queue, func(job slurm.Job) bool {
-			return job.Name == jobscript.CloserName(r.Folder) && job.State == slurm.Pending && job.ID != r.here
-		})
-		if at >= 0 {
-			r.closer = &r.queue[at]
-		}
+	if pending := r.closers(slurm.Pending); r.closer == nil && len(pending) > 0 {
+		r.closer = &pending[len(pending)-1]
 	}
 	return r.closer
 }
@@ -70,7 +73,7 @@ func (r *round) watch(ctx context.Context) error {
 	}
 	if closer != nil {
 		// One that waits for nodes already will see all that there is to see.
-		if waitsForJobs := closer.Reason == dependent || closer.Reason == ""; closer.Reason != timed && !(waitsForJobs && r.submitted) {
+		if waitsForJobs := closer.Reason == dependent || closer.Reason == ""; closer.Reason != timed && (!waitsForJobs || len(r.submitted) == 0) {
 			return nil
 		}
 		// It fails if the closer has started meanwhile, or the site forbids updates.

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/unwaive/unwaive/configs"
@@ -35,7 +36,7 @@ func (p *Plan) Earlier() (*Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	settings.Env = nil
+	settings.Env, settings.Secrets = nil, nil
 	meaning, err := json.Marshal(struct {
 		Request
 		Settings jobstore.Settings
@@ -82,7 +83,12 @@ func (p *Plan) noteOverlap(other *jobstore.Batch) {
 func (p *Plan) settings() (jobstore.Settings, error) {
 	config := p.source.Config
 	settings := jobstore.Settings{Format: record.Format, Run: config.Run, Cluster: p.cluster.Profile(), Command: p.request.Command, SideEnv: p.request.Env}
-	_, settings.Env = splitSecrets(os.Environ())
+	secrets, plain := splitSecrets(os.Environ())
+	settings.Env = plain
+	for _, entry := range secrets {
+		name, _, _ := strings.Cut(entry, "=")
+		settings.Secrets = append(settings.Secrets, name)
+	}
 	var repoErr, dirErr error
 	settings.Repo, repoErr = filepath.Abs(string(config.Repo))
 	settings.Dir, dirErr = filepath.Abs(p.request.Dir)

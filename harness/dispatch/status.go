@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/unwaive/unwaive/harness/jobstore"
@@ -121,6 +122,9 @@ func (b *Batch) Status() (*Status, error) {
 	}
 	if b.Upfront() && b.marks.Upfront.Text != "" && status.State == Running {
 		status.Notes = append(status.Notes, "runs are queued up front, and `unwaive status` adds what did not fit, as "+b.marks.Upfront.Text)
+	}
+	if b.submittedLacking {
+		status.Notes = append(status.Notes, "jobs were just submitted without these secrets, which the batch began with and this shell lacks: "+strings.Join(b.lacking, ", "))
 	}
 	if s.preflight.live != nil {
 		status.Preflight = new(b.jobStatus(s.preflight.live))

@@ -47,17 +47,18 @@ func (r *round) submitAll(ctx context.Context, due []int) error {
 		}
 	}
 	placed := r.placed()
-	refused := map[jobstore.Size]bool{}
 	for _, index := range due {
 		size := r.sizeOf(index)
-		if refused[size] || r.follows(index) {
+		if r.refused[size] && index == jobstore.PreflightCase {
+			return nil
+		}
+		if r.refused[size] || r.follows(index) {
 			continue
 		}
 		switch err := r.submit(ctx, index, placed); {
-		case errors.Is(err, errRefused) && index == jobstore.PreflightCase:
-			return nil
 		case errors.Is(err, errRefused):
-			refused[size] = true
+			r.refused[size] = true
+			return errOvertaken
 		case errors.Is(err, slurm.ErrSubmitLimit):
 			r.fullAt, r.fullFor = max(1, len(r.live)), closerPolls
 			return err
@@ -103,7 +104,7 @@ func (r *round) submit(ctx context.Context, index int, placed []placement.Run) e
 	if settleErr := r.settle(job, receipt); settleErr != nil || job.Over() {
 		return cmp.Or(settleErr, err)
 	}
-	r.submitted, r.live = true, append(r.live, job)
+	r.submitted, r.live = append(r.submitted, job), append(r.live, job)
 	if index == jobstore.PreflightCase {
 		r.preflight.live = job
 	} else {

@@ -29,6 +29,8 @@ type Settings struct {
 	WaivesFile string `json:"waives_file,omitempty"`
 	// Env is the user's environment without its secrets, which each job passes to the next.
 	Env []string `json:"env"`
+	// Secrets are the names of those.
+	Secrets []string `json:"secrets,omitempty"`
 }
 
 // Settings is the batch's Settings.

@@ -116,6 +116,7 @@ func TestStatusMendsABrokenChain(t *testing.T) {
 	l := newLab(t)
 	l.waive("a", "b")
 	l.configure("add: [--hold]")
+	l.env = []string{"HF_TOKEN=hunter2-of-the-test"}
 	batch := l.submit(append([]string{"test_plain", "-n", "1"}, counted...)...)
 	for _, program := range []string{"squeue", "sacct", "sinfo", "sbatch", "scancel"} {
 		l.wrap(program, onLoginNode+" && echo "+program+` >>"$HOME/calls"`)
@@ -132,7 +133,10 @@ func TestStatusMendsABrokenChain(t *testing.T) {
 	l.shell("rm bin/scontrol")
 
 	l.shell(fmt.Sprintf("scancel --name=unwaive-%s-closer; scancel %s", batch, strings.Join(l.jobs(batch, "PD", "%i"), " ")))
-	l.equal("live jobs", l.status(batch).LiveJobs, 2)
+	l.env = nil
+	mended := l.status(batch)
+	l.equal("live jobs", mended.LiveJobs, 2)
+	l.contains(strings.Join(mended.Notes, " "), "this shell lacks: HF_TOKEN")
 	l.shell("scontrol release " + strings.Join(l.jobs(batch, "PD", "%i"), ","))
 	l.walkAway(batch)
 	l.ranOnceEach(2, 1)

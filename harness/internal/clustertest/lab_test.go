@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 }
 
 // patience bounds every wait, generously enough for a loaded machine.
-const patience = 8 * time.Minute
+const patience = 6 * time.Minute
 
 // lab is one user's folder on a cluster.
 type lab struct {
