@@ -123,7 +123,8 @@ func (b *Batch) history(ctx context.Context, jobs []slurm.JobID) []slurm.Job {
 	history, err := b.Slurm.History(ctx, jobs...)
 	behind := func(id slurm.JobID) bool {
 		return !slices.ContainsFunc(history, func(row slurm.Job) bool {
-			return row.ID == id && (row.State.Final() || row.State == slurm.Requeued)
+			// A row can have its final state before it has the rest, and then lacks its end.
+			return row.ID == id && !row.End.IsZero()
 		})
 	}
 	for try := 0; try < tries && err == nil && slices.ContainsFunc(jobs, behind) && pause(ctx, lag); try++ {

@@ -77,6 +77,12 @@ func (r *round) submit(ctx context.Context, index int, placed []placement.Run) e
 	script := r.site().Job(job.Folder.Number, r.sizeOf(index))
 	var excluded []string
 	if index != jobstore.PreflightCase {
+		// A job queued behind one that has been withdrawn would start at once.
+		if waiting := r.cases[index].waiting; len(waiting) > 0 {
+			if last := waiting[len(waiting)-1]; last.Refresh() == nil && !last.Waiting() {
+				return errOvertaken
+			}
+		}
 		script.Directives = script.Directives.Set("--dependency", r.dependency(r.cases[index]))
 		excluded = r.exclusions(ctx, r.cases[index], placed)
 	}

@@ -81,7 +81,7 @@ func TestEveryEndingIsOneRun(t *testing.T) {
 		t.Run(map[bool]string{true: "with sacct", false: "without"}[accounting], func(t *testing.T) {
 			l := newLab(t)
 			if !accounting {
-				l.ownCluster(2, false, "MinJobAge=2")
+				l.ownCluster(2, "MinJobAge=2")
 			}
 			l.configure(endingsProfile)
 			batches := map[string]string{}
@@ -106,7 +106,7 @@ func TestEveryEndingIsOneRun(t *testing.T) {
 
 func TestLostNodesAndPreemptionAreReplaced(t *testing.T) {
 	l := newLab(t)
-	l.ownCluster(4, false, "")
+	l.ownCluster(4, "")
 	l.configure("closer: {partition: cpu}")
 	const down = "scontrol update State=DOWN Reason=test NodeName="
 	for _, e := range []ending{
@@ -124,7 +124,7 @@ func TestLostNodesAndPreemptionAreReplaced(t *testing.T) {
 // With a closer that never starts, no accounting and a controller that has forgotten, the job's output is all there is.
 func TestEndingOfAForgottenJob(t *testing.T) {
 	l := newLab(t)
-	l.ownCluster(2, false, "MinJobAge=2")
+	l.ownCluster(2, "MinJobAge=2")
 	l.configure("closer: {add: [--hold]}", "policy: {max_replacements: 0}")
 	e := ending{
 		name: "killed", script: killedWithTheJob, want: once(record.Infra), signature: "preempted",
@@ -152,7 +152,7 @@ func TestJobThatNeverStartsItsAgentIsVoid(t *testing.T) {
 
 func TestBadNodeIsReported(t *testing.T) {
 	l := newLab(t)
-	l.ownCluster(2, false, "")
+	l.ownCluster(2, "")
 	l.waive("a", "b")
 	batch := l.submit("test_plain", "-n", "2", "--", "sh", "-c", "test $SLURMD_NODENAME != gpu2")
 	l.walkAway(batch)

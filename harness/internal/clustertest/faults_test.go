@@ -32,14 +32,18 @@ func TestSubmitKilledAtRandomMoments(t *testing.T) {
 	l.write("unwaive.yaml", "slurm: {poll_interval: 400ms}\n")
 	args := append([]string{"submit", "test_plain", "-n", "2", "--wait"}, counted...)
 	random := rand.New(rand.NewPCG(4, 8))
+	const wantedKills = 200
 	kills, batches := 0, 0
-	for kills < 200 {
+	for kills < wantedKills {
 		batches++
 		// Each try lives a little longer, so that on any machine the kills fall in every stage.
-		for reach := 20 * time.Millisecond; len(l.glob(".unwaive/batches/*/acknowledged.json")) < batches; reach += reach / 16 {
+		for reach := 20 * time.Millisecond; len(l.glob(".unwaive/batches/*/acknowledged.json")) < batches; reach += reach / 12 {
 			submit := l.command(testenv.Binary(l), args...)
 			l.must(submit.Start())
 			killer := time.AfterFunc(reach/2+time.Duration(random.Int64N(int64(reach/2))), func() { _ = submit.Process.Kill() })
+			if kills >= wantedKills {
+				killer.Reset(patience)
+			}
 			_ = submit.Wait()
 			if killer.Stop(); !submit.ProcessState.Exited() {
 				kills++
@@ -79,7 +83,7 @@ echo "$script" >"$HOME/late"; ` + timeout + `; fi
 
 func TestSlurmGoesAwayInMidBatch(t *testing.T) {
 	l := newLab(t)
-	l.ownCluster(2, false, "MessageTimeout=2")
+	l.ownCluster(2, "MessageTimeout=2")
 	l.waive("a", "b")
 	l.configure("")
 	batch := l.submit("test_plain", "-n", "3", "--", "sh", "-c", counted[3]+`; [ $UNWAIVE_ATTEMPT != 2 ] || { echo >reached; until [ -e go ]; do sleep 0.5; done; }`)

@@ -83,13 +83,12 @@ func (l *lab) clearUp() {
 	}
 }
 
-// ownCluster moves the lab to a new cluster, for a test that would disturb others.
-func (l *lab) ownCluster(nodes int, accounting bool, settings string) {
+// ownCluster moves the lab to a new cluster without accounting, for a test that would disturb others.
+func (l *lab) ownCluster(nodes int, settings string) {
 	l.Helper()
 	l.clusterDir = l.dir + "-slurm"
 	l.conf = filepath.Join(l.clusterDir, "slurm.conf")
-	l.control("start", fmt.Sprint("UNWAIVE_SLURM_NODES=", nodes), "UNWAIVE_SLURM_SETTINGS="+settings,
-		"UNWAIVE_SLURM_ACCOUNTING="+map[bool]string{true: "on", false: "off"}[accounting])
+	l.control("start", fmt.Sprint("UNWAIVE_SLURM_NODES=", nodes), "UNWAIVE_SLURM_SETTINGS="+settings, "UNWAIVE_SLURM_ACCOUNTING=off")
 }
 
 func (l *lab) control(verb string, env ...string) {

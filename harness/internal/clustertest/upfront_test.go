@@ -22,6 +22,7 @@ func TestClusterThatRefusesClosers(t *testing.T) {
 	l.waive("healthy", "selfcancel", "killed", "voided")
 	l.wrap("sbatch", `script=$(cat); [[ $script == *--gres=* ]] && `+onLoginNode+` || `+refuse+`; exec $real "$@" <<<"$script"`)
 	batch := l.submit("test_plain", "-n", "4", "--platform", "GB300", "--gpus-per-node", "1", "--", "sh", "-c", `
+until [ -e go ]; do sleep 0.5; done
 echo $SLURMD_NODENAME >>"${UNWAIVE_CASE#*::}"
 case $UNWAIVE_CASE-$UNWAIVE_ATTEMPT in
 *selfcancel-2) echo "Fatal Python error: Segmentation fault"; scancel $SLURM_JOB_ID; exit 1;;
@@ -29,6 +30,7 @@ case $UNWAIVE_CASE-$UNWAIVE_ATTEMPT in
 *voided-1) echo "srun: error: Node failure on $SLURMD_NODENAME"; exit 1;;
 esac`)
 	l.contains(strings.Join(l.status(batch).Notes, " "), "refused a closer")
+	l.write("go", "")
 	l.awaitEmptyQueue(batch)
 	results := l.verdicts()
 	l.outcomes(results[0], repeat(record.Pass, 4)...)
