@@ -3,10 +3,13 @@ package html
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/performance"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -165,13 +168,15 @@ func TestFiveHundredCases(t *testing.T) {
 
 // BenchmarkFiveHundredCases times what a reader waits for.
 func BenchmarkFiveHundredCases(bench *testing.B) {
-	l, document := manyCases(bench, 500, 200)
+	l, document := manyCases(bench, 500, 40)
 	path := writePage(bench, l, document)
 	info, err := os.Stat(path)
 	if err != nil {
 		bench.Fatal(err)
 	}
 	b := openTab(bench, path)
+	_, err = chromedp.Call(b.ctx, performance.Enable, performance.EnableParams{})
+	b.must(err)
 	painted := func(action string) func() {
 		return func() {
 			_, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](action+"; new Promise(done => requestAnimationFrame(() => setTimeout(done, 0, true)))", chromedp.EvalAwaitPromise))
@@ -188,10 +193,20 @@ func BenchmarkFiveHundredCases(bench *testing.B) {
 		{"open", painted("location.hash = neighbour(1)?.hash ?? shownLinks()[0].hash; route()")},
 	} {
 		bench.Run(step.name, func(bench *testing.B) {
+			before := threadSeconds(b)
 			for bench.Loop() {
 				step.run()
 			}
+			bench.ReportMetric(1000*(threadSeconds(b)-before)/float64(bench.N), "cpu-ms/op")
 			bench.ReportMetric(float64(info.Size())/1e6, "MB")
 		})
 	}
+}
+
+// threadSeconds is the CPU time of the page's main thread, which a busy machine does not inflate.
+func threadSeconds(b *tab) float64 {
+	result, err := chromedp.Call(b.ctx, performance.GetMetrics, cdp.Empty{})
+	b.must(err)
+	at := slices.IndexFunc(result.Metrics, func(metric *performance.Metric) bool { return metric.Name == "ThreadTime" })
+	return result.Metrics[at].Value
 }
