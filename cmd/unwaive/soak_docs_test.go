@@ -37,7 +37,8 @@ func (w *workdir) shell(wantStatus int, line string) {
 	w.t.Helper()
 	pytest := w.write("bin/pytest", "#!/bin/sh\nexec "+testenv.Python(w.t)+" -m pytest \"$@\"\n")
 	cmd := exec.Command("sh", "-c", line)
-	cmd.Dir, cmd.Env = w.dir, append(w.env, "PATH="+filepath.Dir(pytest)+":"+filepath.Dir(w.binary)+":"+os.Getenv("PATH"))
+	cmd.Dir, cmd.Env = w.dir, w.env
+	cmd.Env = append(cmd.Env, "PATH="+filepath.Dir(pytest)+":"+filepath.Dir(w.binary)+":"+os.Getenv("PATH"))
 	if output, err := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != wantStatus {
 		w.t.Fatalf("%s: %v\n%s", line, err, output)
 	}

@@ -195,8 +195,8 @@ func TestAWrapperProvesNoPass(t *testing.T) {
 	})
 }
 
-func benchmark(stage, server string) string {
-	return test(stage+".perf.test_perf_sanity", "test_e2e[aggr_upload-bench-"+server+"]", "")
+func benchmark(stage string) string {
+	return test(stage+".perf.test_perf_sanity", "test_e2e[aggr_upload-bench-lone]", "")
 }
 
 func TestABenchmarkNeedsItsOwnResultBlock(t *testing.T) {
@@ -212,14 +212,14 @@ func TestABenchmarkNeedsItsOwnResultBlock(t *testing.T) {
 		own + block(7):                                                            "accounting",
 		own + block(8) + "Fatal Python error: Segmentation fault\n":               "crash",
 	} {
-		j := newJob(t, suite("results.xml", benchmark(stage, "lone"))+logs)
+		j := newJob(t, suite("results.xml", benchmark(stage))+logs)
 		j.record("logs", "results.xml")
 		j.want(map[string]string{"B200 " + scene.Lone: want})
 	}
 }
 
 func TestLogsThatComeLaterCompleteTheBuild(t *testing.T) {
-	j := newJob(t, suite("b200/results.xml", benchmark(stage, "lone"))+suite("gb300/results.xml", benchmark("GB300-Post-Merge-1", "lone"))+
+	j := newJob(t, suite("b200/results.xml", benchmark(stage))+suite("gb300/results.xml", benchmark("GB300-Post-Merge-1"))+
 		"-- b200/aggr_upload-bench-lone/trtllm-benchmark.0.0.log --\n"+block(8))
 	twin := strings.Replace(scene.Lone, "_upload", "", 1)
 	j.Record(twin, "B200", 1)
@@ -243,7 +243,7 @@ func TestWhatCannotBeRecordedIsNamedAndTheRestIsKept(t *testing.T) {
 }
 
 func TestRecordingEndsThoughAFileHangs(t *testing.T) {
-	j := newJob(t, suite("results.xml", benchmark(stage, "lone")))
+	j := newJob(t, suite("results.xml", benchmark(stage)))
 	pipe := filepath.Join(j.dir, "pipe")
 	if err := syscall.Mkfifo(pipe, 0o600); err != nil {
 		t.Fatal(err)

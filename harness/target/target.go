@@ -48,7 +48,8 @@ func Cases(config configs.Config, request Request) ([]plan.Entry, []Refusal, err
 		return nil, nil, err
 	}
 	var candidates []plan.Entry
-	if request.CaseID != "" {
+	switch {
+	case request.CaseID != "":
 		// A person's own command may try a case anywhere; the launcher may not.
 		meant := checkout.Platforms(request.CaseID)
 		if len(meant) == 0 || slices.Contains(meant, request.Platform) || len(request.Command) > 0 {
@@ -57,9 +58,9 @@ func Cases(config configs.Config, request Request) ([]plan.Entry, []Refusal, err
 		for _, platform := range meant {
 			candidates = append(candidates, checkout.Resolve(request.CaseID, platform))
 		}
-	} else if request.Soak {
+	case request.Soak:
 		candidates, err = soaking(config, checkout, request)
-	} else {
+	default:
 		candidates, err = checkout.Waived(plan.Filter{Patterns: request.Patterns, Bugs: request.Bugs})
 	}
 	if err != nil {

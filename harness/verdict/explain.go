@@ -82,6 +82,9 @@ func (r *Result) explainInconclusive(tally Tally) (reason, next string) {
 		return fmt.Sprintf("%d passed, and %s still open", r.Passes, plural(len(r.Open), "run")),
 			fmt.Sprintf("wait for it; if its host is gone, give the run up with `unwaive void --run %s --reason TEXT`", open.RunID)
 	}
+	if len(r.Runs) == 0 && len(r.History) > 0 && !slices.ContainsFunc(r.History, func(run Run) bool { return run.Purpose != record.Soak }) {
+		return "it has only soak runs, which enter no verdict", "see its streak with `unwaive soak status`"
+	}
 	reason = fmt.Sprintf("%d passed of the %d that it needs", r.Passes, tally.Needed)
 	if tally.Why != "" {
 		reason += ", as " + tally.Why
