@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/unwaive/unwaive/harness/jobend"
@@ -123,8 +124,8 @@ func (b *Batch) history(ctx context.Context, jobs []slurm.JobID) []slurm.Job {
 	history, err := b.Slurm.History(ctx, jobs...)
 	behind := func(id slurm.JobID) bool {
 		return !slices.ContainsFunc(history, func(row slurm.Job) bool {
-			// A row can have its final state before it has the rest, and then lacks its end.
-			return row.ID == id && !row.End.IsZero()
+			// Until the whole record has arrived, a short job's row is named "allocation".
+			return row.ID == id && !row.End.IsZero() && strings.HasPrefix(row.Name, b.Folder.JobPrefix())
 		})
 	}
 	for try := 0; try < tries && err == nil && slices.ContainsFunc(jobs, behind) && pause(ctx, lag); try++ {

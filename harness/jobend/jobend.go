@@ -163,7 +163,10 @@ func (f *Facts) withSlurmKills(nodes []record.Node) []record.Node {
 		if at < 0 {
 			at, nodes = len(nodes), append(nodes, record.Node{Format: record.Format, Name: name, Partial: true})
 		}
-		proof := record.Evidence{File: "Slurm", Text: fmt.Sprintf("%s ended %s", step.ID, slurm.OutOfMemory)}
+		proof := record.Evidence{File: "Slurm", Text: fmt.Sprintf("job %s ended %s", step.ID, slurm.OutOfMemory)}
+		if f.Notice.State == slurm.OutOfMemory {
+			proof.Text = f.Notice.Text
+		}
 		nodes[at].Host.Kills = append(nodes[at].Host.Kills, record.OOMKill{Evidence: proof})
 	}
 	return nodes

@@ -67,7 +67,7 @@ func newLab(t *testing.T) *lab {
 }
 
 func (l *lab) clearUp() {
-	if l.Failed() {
+	if l.Failed() && l.exists(".unwaive/batches") {
 		l.Log(l.shell(`squeue -t all -S i -o '%i %j %T %r %N %E' | grep -F "$(ls .unwaive/batches)" | tail -n 12; grep -r . .unwaive/batches --include='*.out' | tail -n 20`))
 	}
 	for _, batch := range l.glob(".unwaive/batches/*") {
