@@ -15,6 +15,7 @@ import (
 // user's entries join the built-in ones. docs/logs.md describes each key.
 type Logs struct {
 	Rules           map[string]LogRule     `yaml:"rules"`
+	Topics          map[string]LogTopic    `yaml:"topics"`
 	Ignore          PatternGroups          `yaml:"ignore"`
 	Harmless        PatternGroups          `yaml:"harmless"`
 	Recoveries      map[string]LogRecovery `yaml:"recoveries"`
@@ -90,7 +91,11 @@ type LogRule struct {
 	Vague bool `yaml:"vague"`
 	// Explains names the rules and causes that give way even when they come first.
 	Explains []string `yaml:"explains"`
-	Off      bool     `yaml:"off"`
+	// Topics are tried in turn on a line that the rule takes, for a more exact cause.
+	Topics []string `yaml:"topics"`
+	// NeedsTopic lets go of a line that none of them fits.
+	NeedsTopic bool `yaml:"needs_topic"`
+	Off        bool `yaml:"off"`
 }
 
 func (r *LogRule) validate() error {
@@ -101,6 +106,24 @@ func (r *LogRule) validate() error {
 		return keyError{"match", "must list at least one pattern; to drop a built-in rule, set off: true"}
 	case r.Weight.Rank() < 0:
 		return keyError{"weight", "must be one of: root, limit, failure, exception, consequence, summary"}
+	}
+	return nil
+}
+
+// LogTopic recognises by single words what an error is about.
+type LogTopic struct {
+	Cause record.Outcome `yaml:"cause"`
+	// Match lists alternatives; all the patterns of one must be found.
+	Match  [][]Pattern `yaml:"match"`
+	Unless []Pattern   `yaml:"unless"`
+}
+
+func (t *LogTopic) validate() error {
+	switch {
+	case !t.Cause.Failure():
+		return keyError{"cause", "must be one of: host-oom, gpu-oom, hang, timeout, crash, config, test-failure, accounting, unknown; infra takes a rule"}
+	case slices.ContainsFunc(t.Match, func(clause []Pattern) bool { return len(clause) == 0 }):
+		return keyError{"match", "holds an empty list, which would fit every error; remove it"}
 	}
 	return nil
 }

@@ -18,6 +18,7 @@ logs:
       weight: failure
       order: 63
       cautious: true
+      topics: [host-memory, stall, out-of-time]
       match:
         - '(?:exit|return)[ _]?(?:code|status) ?[:=]? ?\(?(?:-9|137)\b'
         - '(?:exited|died|failed|ended|terminated)(?: unexpectedly)? with (?:code|status) (?:-9|137)\b'
@@ -26,6 +27,8 @@ logs:
         - 'died with <Signals\.SIGKILL'
         - 'killed by SIGKILL'
         - 'signal: killed'
+        - 'exit[ _]?code ?[:=] ?9\b'
+        - '(?:received|got|caught) (?:signal )?SIGKILL'
 
     # One process reporting that another has gone.
     child-failed:
@@ -33,6 +36,7 @@ logs:
       weight: consequence
       order: 64
       cautious: true
+      topics: [host-memory, gpu-memory, stall, fault, out-of-time]
       match:
         - '(?:exited|died|terminated|stopped|ended|quit|killed|closed) (?:unexpectedly|abruptly|prematurely|abnormally)'
         - 'unexpectedly (?:exited|died|terminated)'
@@ -52,6 +56,9 @@ logs:
         - 'BAD TERMINATION OF ONE OF YOUR'
         - '^Error: (?:Aggregated test|Benchmark) failed'
         - 'SIGQUIT received\.'
+        - 'application startup failed'
+        - 'failed to load all models'
+        - '(?:worker|rank|process|server)\b.{0,20} (?:vanished|disappeared|went away)'
 
     peer-lost:
       cause: unknown
@@ -76,6 +83,7 @@ logs:
         - 'NIXL_ERR_REMOTE_DISCONNECT'
         - 'transport retry count exceeded'
         - 'UCX +ERROR .*(?:endpoint timeout|unreachable)'
+        - '(?:error|status):? NIXL_ERR_BACKEND'
 
     # A dead peer and a bad cable look alike from here.
     nccl-peer-lost:
@@ -115,3 +123,5 @@ logs:
         - '^make(?:\[\d+\])?: \*\*\* .*Error \d'
         - 'task \d+ launch failed'
         - '^(?-i)Terminated$'
+        - 'exiting with (?:exit )?(?:code|status):? -?[1-9]'
+        - 'failed with exit[ _]?code ?[:=] ?-?[1-9]'

@@ -21,6 +21,8 @@ logs:
         - 'error: .{0,80}invalid choice: '
         - '^Value error, .*\[type='
         - '(?:invalid|unknown|unrecognized) config(?:uration)?(?: key| option| value| file)?(?::| for | in )'
+        - 'has requested more processes than the ppr'
+        - 'unable to create step for job .*(?:memory required by task|more processors|invalid generic)'
 
     length-limit:
       cause: config
@@ -67,10 +69,11 @@ logs:
         - 'does not recognize this architecture'
         - 'trust_remote_code=True. to (?:allow|remove)'
         - 'out of resource: shared memory'
-        - 'Assertion failed: .{0,200}(?:do not set|(?:must|should) be (?:set|enabled|disabled|specified|provided)|is required|requires )'
+        - 'Assertion failed: .{0,200}(?:(?:do not|must) set|(?:must|should) be (?:set|enabled|disabled|specified|provided)|is required|requires )'
         - 'Assertion failed: .{0,80}max[_A-Za-z]*(?:size|len|length|tokens|width)\b.{0,80}(?:must|should|exceed|cannot|larger|greater)'
         - '^AssertionError: .*(?:\b(?:[tpe]p_size|max_\w+|dtype|quant\w*|backend)\b.*(?:must|should|requires?|cannot)|--[a-z]+-[a-z])'
         - 'Assertion failed: .{0,120}must be (?:a power of|a multiple of|one of|between|positive|at least|at most)'
+        - 'CUDA (?:runtime )?error.{0,80}invalid device function'
       unless:
         - 'CUDA (?:runtime )?error.*operation not supported'
 
@@ -93,6 +96,8 @@ logs:
         - 'no matching distribution found'
         - 'failed to run installation'
         - '^(?:file or directory )?not found: \S+\.py'
+        - 'error opening engine file'
+        - 'failed to deserialize (?:the )?cuda engine'
 
     # Scripts often carry on after these.
     missing-command:
@@ -110,6 +115,7 @@ logs:
       weight: exception
       order: 76
       cautious: true
+      topics: [host-memory, gpu-memory, wrong-result, out-of-time]
       match:
         - '^(?-i)(?:Value|NotImplemented)Error: '
         - '(?-i)(?:Value|Request)Error: (?i).*(?:must |should |invalid|unknown|unrecognized|exceed|cannot|required|out of range)'

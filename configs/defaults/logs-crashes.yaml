@@ -108,6 +108,8 @@ logs:
         - 'heap corruption detected'
         - '(?:exception|fatal|error)\b.{0,20}\bSIG(?:SEGV|BUS|FPE|ILL)\b'
         - 'CUDA Exception: (?:warp|lane|device) '
+        - 'invalid memory reference'
+        - '\.(?:c|cpp|cu):\d+:? +(?:Fatal: |\w+_ASSERT\(.*\) failed)'
       unless:
         - 'handler|\b(?:avoid|prevent|fix|fixes|workaround|may|might|can)\b'
 
@@ -129,6 +131,7 @@ logs:
       weight: failure
       order: 58
       cautious: true
+      topics: [gpu-memory]
       match:
         - 'CUDA (?:runtime |driver )?error(?::| in \w| at | \d)'
         - 'Error Code \d+: (?:Cuda Runtime|Cuda Driver|Cask|Myelin|Internal Error)'
@@ -144,6 +147,7 @@ logs:
       weight: exception
       order: 59
       cautious: true
+      topics: [host-memory, gpu-memory, stall, settings]
       match:
         - 'Assertion failed: '
         - 'INTERNAL ASSERT FAILED'

@@ -23,15 +23,20 @@ logs:
         - '(?:error|fatal)\b.{0,60}(?:uncorrectable|double.bit) ECC error'
         - 'NVLink: fatal error detected'
         - 'GPU recovery action changed .* to .*(?:reset|reboot) required'
+        - 'GPU marked for reset'
+        - 'CUDA error: (?:un)?contained ECC error'
+        - 'row remap(?:ping)? fail(?:ure|ed)(?: occurred)?(?:$|[;,.]| on |\s*: yes)'
+        - '\bGPU ?\d* (?:must|needs to) be reset'
       unless:
         - '\b(?:no|0|zero) (?:uncorrectable|GPUs?|devices?)\b'
+        - '\bno (?:sign|evidence|trace)\b|\b(?:not|never) fallen|\bcheck(?:ing|s)? (?:for|whether|if)\b|\bgrep '
 
     gpu-driver:
       cause: infra
       order: 21
       cautious: true
       match:
-        - 'unsupported display driver / cuda driver combination'
+        - 'unsupported display driver'
         - 'CUDA driver version is insufficient'
         - 'driver/library version mismatch'
         - 'forward compatibility was attempted on non supported HW'
@@ -57,6 +62,8 @@ logs:
         - 'failed to get device handle.*unknown error'
         - 'cudaGetDeviceCount\b.{0,160}(?:error 999|unknown error)'
         - '\bGPU ?\d+\b.{0,40}(?:uncorrectable|double.bit) ECC error\b(?:$|[^:])'
+        - '(?:cuda error|cuInit\b.{0,30}):? (?:802|803|804)\b'
+        - 'fabric manager (?:is )?not (?:running|started)'
 
     container-start:
       cause: infra
@@ -79,6 +86,13 @@ logs:
         - 'failed to (?:register|extract) layer'
         - 'failed to create shim task'
         - 'pyxis: child \d+ failed with error code'
+
+    # Kubernetes reports this as a warning.
+    image-pull:
+      cause: infra
+      order: 22
+      match: ['^Failed +.*(?:failed to pull image|ImagePullBackOff|ErrImagePull)']
+      unless: ['not found|manifest unknown|invalid reference']
 
     # A mistyped image or mount fails on every node, so it is not the node's fault.
     container-arguments:
@@ -125,10 +139,13 @@ logs:
         - 'nodes? \S+ (?:are|is) still not ready'
         - 'something is wrong with the boot of the nodes'
         - 'munge (?:en|de)code failed'
-        - 'ORTE has lost communication with (?:a remote|its) daemon'
         - 'task \d+ launch failed: (?:plugin initialization|slurmd could not)'
         - '\[Errno 113\] no route to host'
         - 'hudson\.remoting\.ChannelClosedException'
+        - '(?:ORTE|PRTE) (?:was unable to reliably start|has lost communication)'
+        - 'connect to host \S+ port \d+: (?:no route to host|connection timed out)'
+        - 'srun: error: .*\blost node\b'
+        - 'the node was low on resource: ephemeral-storage'
 
     storage:
       cause: infra
@@ -149,6 +166,8 @@ logs:
         - 'EXT4-fs error'
         - 'remounting filesystem read-only'
         - 'insufficient shared memory \(shm\)'
+        - 'mount\.(?:nfs4?|lustre): .*(?:timed out|not responding|no route)'
+        - 'workers are out of shared memory'
 
     nccl-node:
       cause: infra
@@ -159,6 +178,7 @@ logs:
         - 'NCCL WARN .*(?:bind|listen) failed.*address already in use'
         - 'NCCL WARN Cuda failure (?:\d+ )?.(?:system not yet initialized|CUDA driver version is insufficient)'
         - 'NCCL WARN .*no route to host'
+        - 'NCCL WARN .*ibv_modify_qp failed.*(?:network is unreachable|no such device)'
 
     port-taken:
       cause: infra
@@ -170,6 +190,8 @@ logs:
         - 'port is already allocated'
         - 'port \d+ is (?:already )?(?:in use|taken|occupied)'
         - 'server socket has failed to listen on any local network address'
+        - 'Error: Address in use'
+        - '(?:bind|listen)\b.{0,20}port \d+.{0,30}(?:another process|already bound)'
 
     # A package index or model hub could not be reached.
     download:
@@ -185,5 +207,7 @@ logs:
         - 'TLS handshake timeout'
         - '(?:registry|https://\S+).{0,200}\b(?:502 bad gateway|503 service unavailable|504 gateway time|429 too many requests)'
         - 'dial tcp \S+:443: (?:i/o timeout|connect: )'
+        - 'curl: \(22\) .*returned error: (?:50[0234]|429)'
+        - 'LocalEntryNotFoundError: .*(?:internet )?connection'
       unless:
         - 'localhost|127\.0\.0\.1|0\.0\.0\.0'

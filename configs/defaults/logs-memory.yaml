@@ -37,9 +37,10 @@ logs:
         - 'earlyoom.*sending SIG(?:TERM|KILL) to process'
         - '^oom_kill [1-9]'
       unless:
-        - 'OOMKilled\W+false'
+        - 'OOMKilled\W+(?:false|no|0)\b'
         - '^[^.]*\b(?:may|might|could|can|possibly|probably|perhaps|likely) (?:have been |be |was |is )?(?:OOM[ -]?killed|killed (?:by|due to))'
         - 'potential root causes|\bif (?:the|a|it|you)\b'
+        - 'memory limit at some point|\b(?:is|are|will be|would be) killed by .{0,40}\b(?:above|beyond|when|once)\b'
 
     # The same in a wrapper's own words, which are too free to fail a run alone.
     oom-kill-reported:
@@ -54,9 +55,16 @@ logs:
         - 'exceeds the memory usage threshold'
         - '(?:job|step|container|cgroup|process|task|worker|pod)\b.{0,40} (?:exceeded|ran over|hit|reached) (?:its|the|their) (?:\w+ )?memory (?:limit|quota|budget)'
         - '(?:node|host|machine|system|cgroup) (?:ran|is|has run|was) out of memory'
+        - '\b[1-9]\d* oom[-_]kill events?\b'
+        - 'memory\.events.*\boom_kill [1-9]'
+        - '\bOOM killed process'
+        - '(?-i)(?:ended|status|[Rr]eason|Job \S+):? OUT_OF_MEMORY\b'
+        - 'exceeded (?:job|step) memory limit at some point'
+        - '\bkernel killed\b.{0,40}\bOOM\b'
       unless:
         - '\b(?:may|might|could|possibly|possible|probably|perhaps|likely|whether|check|not)\b|\bno (?:process|task|job|oom|sign)'
         - '\b(?:gpu|cuda|device)\b(?: |$)'
+        - 'protected from|exempt|\babove this|\bwould\b|\bwill be\b'
 
     # An allocation of host memory was refused, with no kill.
     host-allocation:
@@ -104,6 +112,7 @@ logs:
         - 'static TLS block'
         - 'std::bad_alloc: (?:out_of_memory|CUDA error|RMM)'
         - 'cu(?:da)?Malloc(?:Async|Managed)?\b|cuMemAlloc|ibv_(?:reg_mr|create_)'
+        - 'AcceleratorError'
 
     # NCCL reports its failures as warnings.
     nccl-host-allocation:
@@ -150,6 +159,9 @@ logs:
         - 'Error Code \d+: .{0,200}out of memory'
         - 'allocation fail(?:ed|ure) on (?:the )?(?:gpu|device|cuda)'
         - '(?:Error|Exception): .*\b(?:needs?|requires?|requested)\b.{0,30}[GM]i?B.{0,40}\b(?:gpu|device)\b.{0,30}(?:only|free|available)'
+        - '\bOOM (?:on|in) (?:cuda|gpu|device)\b'
+        - '\b(?:gpu|device) \d+ has only [\d.]+ ?[GM]i?B (?:free|left|available)'
+        - 'NV_ERR_NO_MEMORY'
       unless:
         - 'out of memory for (?:shared|local)'
 

@@ -29,6 +29,8 @@ logs:
     model-output:
       - 'generated text: '
       - '^Prompt: ["'']'
+    release-notes:
+      - '^known (?:issue|limitation)s?: '
     # PyTorch prints these under every CUDA error.
     boilerplate:
       - 'search for .cudaError\w+. in https'
@@ -44,6 +46,8 @@ logs:
       - '\b(?:will retry|retrying|trying again|will try again|trying (?:the )?(?:next |another )?port)\b'
       - '^(?:still )?waiting (?:for|on)\b'
       - '^(?:retry|attempt) #?\d+'
+      - '[,;] trying (?:port )?\d+'
+      - '\((?:attempt|try|retry) \d+ ?(?:of|/) ?\d+\)'
     handled:
       - '\b(?:falling|fall(?:s)?|fell) back (?:to|on)\b'
       - '\b(?:as expected|expected (?:error|exception|failure)|safely ignored?|can be ignored|non-fatal|continuing without)\b'
@@ -51,25 +55,29 @@ logs:
       - '^(?:\S+ ){0,2}\w*warning: '
       - 'DID NOT RAISE'
       - '\b(?:no|zero|without(?: any)?) (?:cuda |gpu |host )?(?:out.of.memory|OOM|segfaults?|segmentation faults?|deadlocks?|hangs?)\b'
+      - '[,;(] ?(?:halving|backing off|using .{0,30}(?:fallback|instead))'
+      - '\b(?:and )?(?:was|is) (?:discarded|dropped from the search)\b'
+      - '\b(?:this is|which is) (?:expected|harmless|normal|benign)\b'
     advice:
       - '^(?:(?:note|hint|tip|help): )?(?:if|should|in case|to avoid|to prevent|when you|consider|try)\b'
       - '\b(?:may|might|can|could) (?:lead to|cause|result in|run into|trigger)\b.{0,30}(?:out.of.memory|OOM|segmentation|deadlock|illegal|errors)'
       - 'potential root causes'
       - '^(?:[^:]|:\S)*\b(?:avoids?|prevents?|if|in case of|risk of|whether|unless)\b.{0,50}(?:out.of.memory|\bOOM|segmentation|deadlock|illegal|timed? ?out|no space|already in use|allocate)'
+      - '^(?:commit [0-9a-f]+:? |\* |- )?fix(?:es|ed)? '
 
   # Lines that show earlier errors were survived. They never clear a fatal one.
   recoveries:
     # TensorRT logs an error for each tactic that does not fit, then tries the next.
     tactic-skipped:
       match: ['skipping tactic']
-      clears: [gpu-allocation, cuda-error, native-assertion]
+      clears: [gpu-allocation, cuda-error, native-assertion, error-line]
       within: 8
     engine-built:
       match: ['engine generation completed in']
-      clears: [gpu-allocation, cuda-error, native-assertion]
+      clears: [gpu-allocation, cuda-error, native-assertion, error-line]
     batch-retried:
-      match: ['(?:retrying|trying)(?: again)?(?: with)? (?:a )?(?:smaller|reduced|lower|batch size)', '(?:reducing|halving|lowering) (?:the )?batch size (?:to|and|from)']
-      clears: [gpu-allocation]
+      match: ['(?:retrying|retry|trying)(?: again)?(?: with)? (?:a )?(?:smaller|reduced|lower|batch size)', '(?:reducing|halving|lowering) (?:the )?batch size (?:to|and|from)']
+      clears: [gpu-allocation, error-line]
       within: 8
     server-up:
       match:
@@ -77,14 +85,28 @@ logs:
         - 'server is fired up and ready'
         - 'endpoint \S+ is ready'
         - '= Serving Benchmark Result ='
-      clears: [peer-lost, nccl-peer-lost, request-timeout, traceback, other-exception, missing-piece, missing-command,
+        - '\bserver is (?:up|ready|listening)\b(?:$|[.!,]| on | at | after )'
+        - '\b(?:job|benchmark|build) (?:\d+ )?(?:completed|finished) successfully'
+      clears: [peer-lost, nccl-peer-lost, request-timeout, traceback, other-exception, error-line, missing-piece, missing-command,
         port-taken, download, storage, scheduler, gpu-driver]
+    # If the last try fails too, it is reported again.
+    retried:
+      match: ['^Retrying in \d', 'trying to resume download', '\b(?:succeeded|recovered) (?:on|after) (?:attempt|retry|try|\d+ retr)']
+      clears: [download, storage, peer-lost, request-timeout, error-line]
+      within: 2
+    done-without:
+      match: ['^(?:[\w ]{0,40}[,;] )?(?:continuing (?:with|without)|falling back to)\b']
+      clears: [traceback, missing-piece, error-line]
+      within: 12
+    job-completed:
+      match: ['(?-i)\bCOMPLETED\b.{0,12}[Ee]xit ?[Cc]ode[ =:]+0(?::0)?\b']
+      clears: [oom-kill-reported, error-line]
     installed:
       match: ['^Successfully installed ']
       clears: [download, storage]
     image-imported:
-      match: ['pyxis: imported docker image']
-      clears: [container-start, download]
+      match: ['pyxis: imported docker image', 'successfully pulled image']
+      clears: [container-start, image-pull, download]
     test-passed:
       match:
         - '(?-i)::\S.* PASSED(?: +\[ *\d+%\])?$'
@@ -92,3 +114,4 @@ logs:
         - '^(?:=+ )?[1-9]\d* passed(?:, \d+ (?:skipped|deselected|xfailed|xpassed|warnings?|subtests passed))* in [\d.]+ ?s'
         - '(?-i)\[  PASSED  \] [1-9]'
         - '^(?:Aggregated test|Disagg server and benchmark) completed successfully'
+        - '^All (?:\d+ )?tests passed'

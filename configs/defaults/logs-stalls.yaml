@@ -63,6 +63,11 @@ logs:
         - '(?:Error|Exception): .*time(?:d )?out.{0,40}\b(?:barrier|collective|all.?reduce|all.?gather|all.?to.?all|reduce.?scatter|broadcast)'
         - '(?:Error|Exception): .*\bno (?:forward )?progress'
         - '\(either an error or timeout\) detected by watchdog'
+        - 'watchdog\b.{0,100}exceeded'
+        - '(?:made|making) no progress (?:for|in) \d'
+        - '\bsilent for \d.{0,60}(?:hang|watchdog|abort|kill|stop)'
+        - 'nvshmem\b.{0,20}timeout (?:in|on|while)'
+        - '\bwith no output \(exceeded'
       unless:
         - '^(?:setting|using|starting|started|enabling|enabled)\b|store.based barrier|\b(?:(?:is )?set to|will (?:be|fire|abort)|disabled)\b'
 
@@ -92,6 +97,7 @@ logs:
         - 'cancelling nested steps due to timeout'
         - 'build timed out \(after'
         - 'panic: test timed out after'
+        - 'job was active longer than specified deadline'
 
     time-limit-reported:
       cause: timeout
@@ -117,6 +123,9 @@ logs:
         - 'TimeoutError: .*(?:exceeded|after|within|more than|longer than) \d'
         - '(?:ran|took|running) (?:for )?(?:longer|more) than .{0,40}(?:killed|killing|aborting|terminat|limit)'
         - '(?:exceeded|reached|passed|ran past) (?:the |its )?\d+[ -]?(?:s|sec|second|min|minute|h|hour)s? (?:time )?(?:limit|budget|deadline)'
+        - '(?-i)(?:ended|[Ss]tatus|[Rr]eason):? TIMEOUT\b'
+        - '(?-i) TIMEOUT in [\d.]+s'
+        - '^\d+ - \S+ \(Timeout\)'
 
     # A harness prints this first and the server's log after it, so a cause that follows still wins.
     not-ready:
@@ -124,6 +133,7 @@ logs:
       weight: failure
       order: 34
       cautious: true
+      topics: [stall]
       match:
         - '(?:did not|didn''t|failed to|never) (?:become|became|get|got|come|came) (?:ready|healthy|up|available) (?:with)?in\b'
         - '(?:did not|didn''t|failed to) (?:start|respond|finish|complete|initialize|launch) (?:with)?in (?:the |\d|time)'
@@ -147,6 +157,7 @@ logs:
       weight: exception
       order: 74
       cautious: true
+      topics: [stall]
       match:
         - '^(?:E +)?(?:RuntimeError|Exception): .*\b(?:timed out|timeout)\b(?:$|[^=_])'
 
@@ -157,6 +168,7 @@ logs:
       order: 70
       cautious: true
       explains: [peer-lost]
+      topics: [stall]
       match:
         - '(?-i)(?:^|[\s.:])\w*TimeoutError(?::|$)'
         - '(?-i)\.(?:Read|Connect)Timeout(?::|$)'

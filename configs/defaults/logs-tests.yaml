@@ -27,6 +27,7 @@ logs:
         - '(?:Error|Exception): .*(?:regression in \S+:|regression detected)'
         - '(?:accuracy|score)\b.{0,60}(?:is |fell |was )(?:below|under|lower than) (?:the )?(?:threshold|reference|minimum|floor)'
         - 'outputs? (?:do|does|did) not match (?:the )?(?:expected|reference)'
+        - '\b[1-9]\d* (?:of \d+ )?(?:outputs|answers|tokens) differ from'
 
     # Upstream prints this in passing post-merge runs too.
     regression:
@@ -41,6 +42,7 @@ logs:
       cause: test-failure
       weight: failure
       order: 66
+      topics: [wrong-result, host-memory, gpu-memory, stall, out-of-time, settings]
       match:
         - '(?-i)(?:^|[\s:])AssertionError(?::|$)'
         - '^E +(?:assert |Failed: )'
@@ -64,6 +66,7 @@ logs:
       cause: test-failure
       weight: exception
       order: 78
+      topics: [host-memory, gpu-memory, stall, fault, wrong-result, out-of-time, settings]
       match:
         - '^(?-i)E +[\w.]*(?:Error|Exception)(?::|$)'
         - '(?-i)(?:FAILED|ERROR) \S+::.* - [\w.]*(?:Error|Exception): '
@@ -74,6 +77,7 @@ logs:
       weight: exception
       order: 80
       cautious: true
+      topics: [settings]
       match:
         - '^(?-i)(?:Key|Type|Attribute|Index|Name|ZeroDivision|Recursion|UnboundLocal|Overflow|Syntax)Error: '
 
@@ -83,9 +87,25 @@ logs:
       weight: exception
       order: 82
       cautious: true
+      topics: [host-memory, gpu-memory, stall, fault, wrong-result, out-of-time, settings]
       match:
         - '^(?-i)[\w.]*\wError: '
         - '^(?-i)[\w.]*Exception: '
+
+    # Words of failure are common in healthy logs, so they count only with a topic.
+    error-line:
+      cause: unknown
+      weight: exception
+      order: 88
+      cautious: true
+      needs_topic: true
+      topics: [host-memory, gpu-memory, stall, fault, wrong-result, out-of-time, settings]
+      match:
+        - '\b(?:error|fatal|exception|failed|failure)\b|\] \[E\] '
+        - '\b(?:cannot|could not|unable to|refused|rejected|crashed|aborted|aborting|killed|killing|stopping|exiting|terminating|giving up|gave up)\b'
+      unless:
+        - '\b(?:no|0|zero|without) (?:\w+ )?(?:error|failure|failed)|(?:error|failed|failure)\w*\W{1,3}(?:0|none|false|null)\b'
+        - '\b(?:if|will|would|when set|instead|default|disabled|disabling|skipped|optional|(?:tests?|checks?) passed|succeeded|successfully)\b|^File "'
 
     test-failed:
       cause: test-failure
@@ -100,6 +120,7 @@ logs:
         - '^(?:=+ )?[1-9]\d* failed\b.* in [\d.]+ ?s'
         - '^(?:=+ )?(?:\d+ \w+, )*[1-9]\d* errors? in [\d.]+ ?s'
         - '(?-i)\[  FAILED  \] '
+        - '^(?-i)FAIL: test\w* \('
 
   # A test or task has failed for good: nothing later clears what came before,
   # and a later infrastructure fault does not excuse it.

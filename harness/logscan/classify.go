@@ -29,7 +29,7 @@ func (s *Scanner) classify(l *line, candidates []int) (claim, bool) {
 		if r == nil || taken.fatal {
 			break
 		}
-		if calm && r.Cautious || taken.rule != nil && !r.Fatal || !p.plausible(l) {
+		if calm && r.Cautious || taken.rule != nil && !r.Fatal || !r.suits(l) || !p.plausible(l) {
 			continue
 		}
 		match := p.compiled().FindIndex(p.subject(l))
@@ -37,6 +37,9 @@ func (s *Scanner) classify(l *line, candidates []int) (claim, bool) {
 			continue
 		}
 		if taken.rule == nil {
+			if r = r.refine(l); r == nil {
+				continue
+			}
 			taken = claim{rule: r, focus: len(l.text) - len(p.subject(l)) + match[0]}
 		}
 		taken.fatal = r.Fatal

@@ -130,7 +130,7 @@ func (f *Follower) read(t *tail, limit int64) {
 	if first := indexSeparator(text); skipped && first+1 < len(text) {
 		text = text[first:]
 	}
-	text, _ = stripEscapes(text)
+	text, _ = plainText(text)
 	f.notePhase(text)
 	f.judge(t, text)
 }

@@ -79,6 +79,7 @@ func TestWhatLaunchersAddChangesNothing(t *testing.T) {
 		"colour": func(line string) string {
 			return "\x1b[1;31m" + strings.Replace(line, " ", "\x1b[0m \x1b[35m", 3) + "\x1b(B\x1b[m"
 		},
+		"web page":     func(line string) string { return strings.ReplaceAll(line, " ", noBreakSpace) },
 		"progress bar": func(line string) string { return " 12%|\xe2\x96\xff  | 3/25 [00:01<00:09]\r" + line + " " },
 	}
 	for name, dress := range dressings {
@@ -104,7 +105,7 @@ func TestEveryRuleHasASample(t *testing.T) {
 	for _, r := range builtIn().rules {
 		if !slices.ContainsFunc(readSamples(t), func(s sample) bool {
 			cause := builtIn().scan(s.name, strings.NewReader(s.text)).cause
-			return cause != nil && cause.rule == r
+			return cause != nil && cause.rule.name == r.name
 		}) {
 			unused = append(unused, r.name)
 		}
@@ -119,5 +120,14 @@ func TestBuiltInPatternsAllHaveALiteral(t *testing.T) {
 	set := builtIn().all
 	for _, index := range set.filter().unfiltered {
 		t.Errorf("%s has no literal of %d bytes", set.patterns[index].source, minLiteral)
+	}
+}
+
+func TestNoBreakSpaceAcrossTwoReads(t *testing.T) {
+	const failure = "Segmentation" + noBreakSpace + "fault\n"
+	for length := windowBytes - 2*len(failure); length < windowBytes; length++ {
+		if builtIn().ScanText("log", strings.Repeat("\n", length)+failure).Fatal == nil {
+			t.Errorf("missed after %d bytes", length)
+		}
 	}
 }

@@ -3,6 +3,7 @@ package logscan
 import (
 	"bytes"
 	"io"
+	"slices"
 
 	"github.com/unwaive/unwaive/harness/record"
 )
@@ -16,6 +17,8 @@ type pass struct {
 	blocks  blockReader
 	// stale is set when something has changed which patterns are worth finding.
 	stale bool
+	// topicTries counts the lines that were read for a rule with topics.
+	topicTries int
 }
 
 func (s *Scanner) scan(name string, text io.Reader) Log {
@@ -45,7 +48,8 @@ func (p *pass) chooseWanted() {
 func (p *pass) wants(m meaning) bool {
 	switch m.role {
 	case failureRole:
-		return p.history.wants(m.rule)
+		return !m.rule.NeedsTopic && p.history.wants(m.rule) ||
+			p.topicTries < maxTopicTries && slices.ContainsFunc(m.rule.variants, p.history.wants)
 	case confirmationRole:
 		return p.history.awaitsConfirmation()
 	case recoveryRole:
@@ -70,8 +74,9 @@ func (p *pass) visit() {
 		}
 		switch m.role {
 		case failureRole:
-			if (!m.rule.Cautious || !isRoutine(&p.line)) && candidate.compiled().Match(candidate.subject(&p.line)) {
+			if (!m.rule.Cautious || !isRoutine(&p.line)) && m.rule.suits(&p.line) && candidate.compiled().Match(candidate.subject(&p.line)) {
 				p.noteFailure()
+				p.countTopicTry(m.rule)
 				done = m.role
 			}
 		case labelRole:
@@ -85,6 +90,13 @@ func (p *pass) visit() {
 		if p.stale || p.blocks.overflowed && p.wanted[len(p.wanted)-1] {
 			p.chooseWanted()
 		}
+	}
+}
+
+func (p *pass) countTopicTry(r *rule) {
+	if len(r.variants) > 0 {
+		p.topicTries++
+		p.stale = p.stale || p.topicTries == maxTopicTries
 	}
 }
 

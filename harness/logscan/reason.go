@@ -55,7 +55,7 @@ func (s *Scanner) adoptReason(e *event, number int, l *line, decisive bool) {
 	switch {
 	case known && reason.rule.Weight == configs.Consequence:
 		e.aftermath = true
-	case known && reason.rule.Weight.Rank() >= configs.Failure.Rank() && reason.rule.Cause != record.TestFailure:
+	case known && (reason.rule.Weight.Rank() >= configs.Failure.Rank() || reason.rule.topic != nil) && reason.rule.Cause != record.TestFailure:
 		e.rule, decisive = reason.rule, true
 	}
 	if !decisive {

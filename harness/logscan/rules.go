@@ -37,6 +37,9 @@ type rule struct {
 	unless patterns
 	// revocable is set when a recovery can clear this rule's lines and leave others standing.
 	revocable bool
+	// variants are this rule with the causes of its topics; topic is set in each.
+	variants []*rule
+	topic    *topic
 }
 
 func (r *rule) among(names []string) bool {
@@ -80,11 +83,13 @@ func (set *patternSet) sweep() *sweep { return newSweep(set.patterns, set.filter
 // A compiler gathers the errors of all the patterns it is given.
 type compiler struct{ err error }
 
+func (c *compiler) fail(err error) { c.err = errors.Join(c.err, err) }
+
 func (c *compiler) compile(sources []configs.Pattern) patterns {
 	list := make(patterns, 0, len(sources))
 	for _, source := range sources {
 		if p, err := newPattern(source); err != nil {
-			c.err = errors.Join(c.err, err)
+			c.fail(err)
 		} else {
 			list = append(list, p)
 		}
@@ -95,13 +100,14 @@ func (c *compiler) compile(sources []configs.Pattern) patterns {
 func (c *compiler) checkNames(config configs.Logs, key string, names []string) {
 	for _, name := range names {
 		if _, isRule := config.Rules[name]; !isRule && !record.Outcome(name).Valid() {
-			c.err = errors.Join(c.err, fmt.Errorf("logs.%s names %q, which is neither a rule nor a cause; check its spelling in the config file", key, name))
+			c.fail(fmt.Errorf("logs.%s names %q, which is neither a rule nor a cause; check its spelling in the config file", key, name))
 		}
 	}
 }
 
 func (c *compiler) rules(config configs.Logs) []*rule {
 	var rules []*rule
+	topics := c.topics(config)
 	for name, settings := range config.Rules {
 		if settings.Off {
 			continue
@@ -111,6 +117,7 @@ func (c *compiler) rules(config configs.Logs) []*rule {
 		for _, recovery := range config.Recoveries {
 			r.revocable = r.revocable || r.among(recovery.Clears) || (len(recovery.Clears) == 0 && recovery.Within > 0)
 		}
+		c.addVariants(r, config, topics)
 		rules = append(rules, r)
 	}
 	slices.SortFunc(rules, func(a, b *rule) int { return cmp.Or(cmp.Compare(a.Order, b.Order), cmp.Compare(a.name, b.name)) })

@@ -31,6 +31,7 @@ var masks = sync.OnceValue(func() []mask {
 		{`\b(?:\d{4}[-/]\d\d[-/]\d\d|\d\d/\d\d/\d{4})(?:[-T ]\d\d:\d\d:\d\d(?:[.,]\d+)?Z?)?`, "<time>"},
 		{`\b(?:[0-9a-fA-F]{4,8}:)[0-9a-fA-F]{2}:[0-9a-fA-F]{2}(?:\.\d)?\b`, "<pci>"},
 		{`\b\d\d?:\d\d:\d\d(?:[.,]\d+)?\b`, "<time>"},
+		{`\b(?:\d+[hm])+\d+[ms]\b`, "0s"},
 		{`(^|[\s'"(<=\[,:])(?:~|\.\.?)?/[^\s'"(),:<>\]]+(?::\d+)?`, "$1<path>"},
 		{`\b[\w.-]+(?:/[\w.+-]+)+\.[A-Za-z]\w*(?::\d+)?`, "<path>"},
 		{`\b0[xX][0-9a-fA-F]+\b|\(nil\)`, "<addr>"},
@@ -68,7 +69,7 @@ var (
 // that one fault gives one signature. Codes that tell faults apart, such as an
 // Xid, errno or signal, stay.
 func Signature(text string) string {
-	plain, _ := stripEscapes([]byte(text[:min(len(text), 2*reachBytes)]))
+	plain, _ := plainText([]byte(text[:min(len(text), 2*reachBytes)]))
 	l := newLine([]byte(strings.Join(strings.Fields(terminal.Plain(string(plain))), " ")))
 	signature := string(l.message)
 	if signature == "" {

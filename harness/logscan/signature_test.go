@@ -41,6 +41,14 @@ var faults = []string{
 	"terminate called after throwing an instance of 'c10::Error'\n  what():  table is empty",
 	"FAILED t/test_%[2]d.py::test_a[tp%[2]d] - ValueError: fp8 is not supported",
 	"FAILED t/test_%[2]d.py::test_a[tp%[2]d] - ValueError: fp4 is not supported",
+	"%[2]dm%[6]ds Warning Evicted pod/gen-%[2]d The node was low on resource: memory. Container gen was using %[3]dKi.",
+	"[gen] rank %[2]d on %[1]s: giving up, the KV cache needs 40 GiB and %[5]s are free",
+	"(EngineCore_DP%[2]d pid=%[3]d) ERROR 03-%02[6]d 10:00:00 [core.py:%[2]d] TimeoutError: RPC call to sample_tokens timed out.",
+	"(EngineCore_DP%[2]d pid=%[3]d) ERROR 03-%02[6]d 10:00:00 [core.py:%[2]d] TimeoutError: RPC call to execute_model timed out.",
+	"[rank%[2]d]:[E3%02[6]d 10:00:00.%[3]d ProcessGroupNCCL.cpp:%[2]d] [Rank %[2]d] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=%[3]d, OpType=ALLREDUCE, NumelIn=%[3]d)",
+	"[rank%[2]d]:[E3%02[6]d 10:00:00.%[3]d ProcessGroupNCCL.cpp:%[2]d] [Rank %[2]d] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=%[3]d, OpType=BROADCAST, NumelIn=%[3]d)",
+	"[%[3]d.%[3]d] [%[1]s:%[3]d:0] ucp_ep.c:%[2]d  UCX  ERROR ep %#[4]x: error Endpoint timeout",
+	"(RayWorkerWrapper pid=%[3]d, ip=192.0.2.%[2]d) ValueError: %[2]d heads must be divisible by %[6]d",
 	"run.sh: line %[2]d: %[3]d Killed python3 serve.py --port %[3]d",
 }
 

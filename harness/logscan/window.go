@@ -22,14 +22,14 @@ const (
 
 var windowBuffers = sync.Pool{New: func() any { return new([windowBytes]byte) }}
 
-// A window slides over a log, from which it removes colour codes.
+// A window slides over a log, from which it removes colour codes and non-breaking spaces.
 type window struct {
 	source io.Reader
 	buffer *[windowBytes]byte
 	// text[from:to] is still to be searched; the rest is margin.
 	text     []byte
 	from, to int
-	// cutEscape is the start of an escape sequence that the last read ended in.
+	// cutEscape is the start of an escape sequence or character that the last read ended in.
 	cutEscape []byte
 	// text[counted] is on line number lines.
 	counted, lines int
@@ -60,7 +60,7 @@ func (w *window) advance() bool {
 	w.text = append(w.text, w.cutEscape...)
 	read, err := fill(w.source, w.buffer[len(w.text):windowBytes-len(padding)])
 	fresh := w.buffer[kept : len(w.text)+read]
-	plain, cut := stripEscapes(fresh)
+	plain, cut := plainText(fresh)
 	w.cutEscape = append(w.cutEscape[:0], cut...)
 	if kept == 1 {
 		w.returnsEndLines = bytes.IndexByte(plain, '\n') < 0 && bytes.IndexByte(plain, '\r') > 0 && !bytes.Contains(plain, []byte("%|"))
@@ -99,6 +99,21 @@ func (w *window) lineNumber(at int) int {
 	w.lines += bytes.Count(w.text[w.counted:at], []byte{'\n'})
 	w.counted = at
 	return w.lines
+}
+
+const noBreakSpace = "\u00a0"
+
+// plainText is stripEscapes, and also makes ordinary spaces of the non-breaking
+// ones in a log that was copied from a web page.
+func plainText(text []byte) (plain, cut []byte) {
+	plain, cut = stripEscapes(text)
+	if last := len(plain) - 1; cut == nil && last >= 0 && plain[last] == noBreakSpace[0] {
+		plain, cut = plain[:last], plain[last:]
+	}
+	if bytes.Contains(plain, []byte(noBreakSpace)) {
+		plain = plain[:copy(plain, bytes.ReplaceAll(plain, []byte(noBreakSpace), []byte{' '}))]
+	}
+	return plain, cut
 }
 
 // stripEscapes removes escape sequences in place. If text ends inside one,

@@ -1,0 +1,68 @@
+# What an error in unfamiliar words is about. A topic applies only to a line that
+# a general rule has already taken for an error, and that rule names the topics
+# to try. Each entry of `match` lists patterns that must all be found, in any
+# order. No topic can be `infra`: that takes a rule with the fault's own words.
+logs:
+  topics:
+    host-memory:
+      cause: host-oom
+      match:
+        - ['\bENOMEM\b|\berrno[ =:]+12\b|ObjectStoreFull|ray\.exceptions\.OutOfMemory']
+        - - '\b(?:host|cpu|system|pinned|shared host|node|cgroup|physical|main) (?:memory|mem\b|buffer|cache|pool)|\bRAM\b|\bRSS\b|alloc_cpu|memory (?:on|of) the (?:node|host)|(?-i:\bmmap\b)'
+          - &short '\bOOM\b|out.of.memory|not enough|insufficient|exhausted|too (?:low|little|small)|none left|ran out|run(?:s|ning)? (?:out|low)|\bonly \d|(?:more|larger|bigger) .*than|(?:cannot|can.t|could not|couldn.t|unable to|failed to) (?:allocate|reserve|fit|get|grow)|not fit|no (?:\w+ ){0,2}(?:memory|room|space)|\bexceed|over (?:the|its) .*limit'
+        - ['\bOOM\b|out.of.memory', '\bkill|\b137\b|\bcgroup|\bkernel\b']
+      unless:
+        - '\b(?:gpu|cuda|device|video) (?:ram|memory)|\bcuda:\d|\bibv_|\b(?:may|might|possibly|probably|perhaps|likely|check|common cause)\b'
+
+    gpu-memory:
+      cause: gpu-oom
+      match:
+        - ['\b(?:gpu|cuda|device|video|hbm) ?\d* (?:ram|memory)|\bVRAM\b|\bHBM\b|\bworkspace\b|free blocks|(?:kv|mamba|paged).?(?:cache|pool|blocks)|cache blocks', *short]
+        - ['\b(?:gpu|cuda|device)\b(?:[^-]|$)', '\bOOM\b|out.of.memory|(?:cannot|can.t|could not|unable to|failed to) (?:allocate|reserve)|allocation fail|\d ?[GM]i?B (?:is |are )?(?:free|available|left)']
+        - ['(?:kv|mamba|paged).?(?:cache|pool)|\bweights\b', '\b(?:needs?|requires?|takes?|wants?)\b.*\d ?[GM]i?B', '\b(?:free|available|left|remains?)\b']
+        - ['enough (?:gpu|device) (?:ram|memory)|AcceleratorError: out of memory|NV_ERR_NO_MEMORY|\bcudaMalloc\w*\b.*(?:returned|error|code|status):? 2\b']
+      unless:
+        - 'max_(?:seq|input)_len \(|\b(?:may|might|possibly|probably|perhaps|likely|common cause)\b'
+
+    stall:
+      cause: hang
+      match:
+        - - '\b(?:watchdog|heart.?beats?|collective|barrier|all.?(?:reduce|gather|to.?all)|reduce.?scatter|nvshmem|deepep|nccl|kv.?cache transfer)\b'
+          - 'timed? ?out\b(?:[^=_]|$)|expired|never (?:reach|arriv|join|return|finish|complet|came)|(?:not|n.t) (?:reach|arrive|join|return|finish|complete|respond|answer)|\b(?:stuck|stalled|silent|missed|overdue)\b|\d ?s\w* old'
+        - ['\b(?:hang|hangs|hung|deadlock(?:ed)?|livelock|wedged)\b|no (?:forward )?progress|with no output']
+      unless:
+        - '\b(?:may|might|could) (?:hang|deadlock)'
+
+    out-of-time:
+      cause: timeout
+      match:
+        - ['\b(?:deadline|time.?limit|wall.?(?:time|clock)|time budget|start.?up limit)\b|\btimeout\b(?:[^=_]|$)', '\b(?:passed|reached|exceed\w*|expired|elapsed|hit|over|after|ran out|killing|stopping)\b']
+        - - '\b(?:waited|waiting|within|gave up|giving up|still (?:loading|starting|running)|(?:not|never) (?:\w+ )?(?:ready|healthy|up|finished|started))\b'
+          - '\d[ -]?(?:s|secs?|seconds?|min|minutes?|h|hours?)\b'
+      unless:
+        - '\b(?:must|should|invalid)\b|attempt \d'
+
+    fault:
+      cause: crash
+      match:
+        - ['\bSIG(?:SEGV|ABRT|BUS|FPE|ILL)\b|access violation|stack overflow|(?:invalid|illegal|bad) (?:memory (?:reference|access)|pointer|address)|null(?:ptr| pointer)|use.after.free|double.free|(?:heap|memory) corruption|core dump|\bcu(?:DNN|BLAS\w*) error']
+      unless:
+        - 'handler|\b(?:may|might|fix(?:es|ed)?)\b'
+
+    wrong-result:
+      cause: test-failure
+      match:
+        - - '\b(?:accuracy|score|perplexity|rouge\w*|bleu|mmlu|gsm8k|gpqa|similarity|logits|logprobs|acceptance|outputs?|throughput|latency)\b'
+          - '\b(?:threshold|toleranc|golden|baseline|reference\b|regress|[ar]tol\b|too low|expected at least|should be at least|(?:above|below|under) the (?:allowed|expected|required|floor|minimum))'
+      unless:
+        - '\b(?:shape|dtype|must be)\b'
+
+    settings:
+      cause: config
+      match:
+        - - '(?:^|[\s`''"(])--[a-z]{2}|\b(?:[tpedc]p|world|batch|block|page|head|vocab|group)[_ ]?size\b|\bmax_\w+|\b(?:enable|use|num|kv_cache)_\w+|parallel|\b(?:dtype|data type|quantiz\w*|fp[48]|nvfp4|bfloat16|int[48]|FMHA|plugin|backend|beam width|attention heads|architecture|prompt|(?:input|sequence|context) length|lora|speculative|chunked)\b|\b(?:argument|option|parameter|flag|setting|config\w*)s?\b'
+          - '\b(?:must|should|requires?|required|needs?|conflicts?|invalid|unknown|unrecogni[sz]ed|unsupported|incompatible|mismatch|rejected|exceeds?|too (?:long|large|many|big|small)|out of range)\b|\bnot (?:\w+ )?(?:allowed|supported|valid|permitted|divide|divisible|match|implemented|compatible)|\bcannot be\b|\bonly\b.*\b(?:allowed|supported|works?)\b|!=|(?:over|above) the .*limit|error parsing'
+        - ['\b(?:needs?|requires?|only)\b', '\b(?:ampere|hopper|blackwell|compute capability|sm_? ?\d{2,3})\b']
+        - ['error parsing', 'config']
+      unless:
+        - 'missing \d+ required|CUDA (?:runtime )?error|\[Errno'
