@@ -1,6 +1,7 @@
 package outcome
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"regexp"
@@ -36,24 +37,28 @@ func Account(plan record.Plan, blocks []record.Benchmark) ([]record.Benchmark, *
 var clientLog = regexp.MustCompile(`\.\d+\.\d+\.log$`)
 
 // withoutEchoes drops a block when another log holds the same figures. Equal
-// blocks within one log, or in two clients' own logs, are separate results.
+// blocks in two clients' own logs are separate results, and so are those within
+// one log, as many as every log that has them can show.
 func withoutEchoes(blocks []record.Benchmark) []record.Benchmark {
+	type result struct{ file, figures string }
 	var kept []record.Benchmark
-	total := map[string]int{}
-	perFile := map[[2]string]int{}
-	ownLogs := map[[2]string]bool{}
+	keptCount, perFile, ownLogs := map[string]int{}, map[result]int{}, map[result]bool{}
 	for _, block := range blocks {
-		if key := figures(block); clientLog.MatchString(block.File) && !ownLogs[[2]string{path.Base(block.File), key}] {
-			ownLogs[[2]string{path.Base(block.File), key}] = true
-			total[key]++
+		key := figures(block)
+		perFile[result{block.File, key}]++
+		if own := (result{path.Base(block.File), key}); clientLog.MatchString(block.File) && !ownLogs[own] {
+			ownLogs[own] = true
+			keptCount[key]++
 			kept = append(kept, block)
 		}
 	}
+	fewest := map[string]int{}
+	for in, count := range perFile {
+		fewest[in.figures] = min(count, cmp.Or(fewest[in.figures], count))
+	}
 	for _, block := range blocks {
-		key := figures(block)
-		perFile[[2]string{block.File, key}]++
-		if !clientLog.MatchString(block.File) && perFile[[2]string{block.File, key}] > total[key] {
-			total[key]++
+		if key := figures(block); !clientLog.MatchString(block.File) && keptCount[key] < fewest[key] {
+			keptCount[key]++
 			kept = append(kept, block)
 		}
 	}

@@ -68,7 +68,7 @@ func Decide(seen Observed) record.Run {
 func (o *Observed) finding(shortfall *record.Finding) *record.Finding {
 	switch {
 	case o.Stop != nil:
-		return cmp.Or(o.cause(), o.shortBlockBeforeVoid(), &o.Stop.Finding)
+		return cmp.Or(o.causeBeforeStop(), o.shortBlockBeforeVoid(), &o.Stop.Finding)
 	case o.Exit == nil && !o.Imported:
 		return cmp.Or(o.cause(), o.shortBlock(), unknown("its supervisor died before the run ended"))
 	case o.Exit != nil && o.Exit.Code != 0:
@@ -86,6 +86,16 @@ func (o *Observed) cause() *record.Finding {
 		return cmp.Or(o.HostOOM, failedTest)
 	}
 	return cmp.Or(o.HostOOM, o.Logs.Cause, o.Logs.Fatal, failedTest)
+}
+
+// causeBeforeStop keeps an infrastructure error that the run outlived from
+// voiding it: a run that reaches a limit without hanging went on working.
+func (o *Observed) causeBeforeStop() *record.Finding {
+	cause := o.cause()
+	if cause != nil && cause.Outcome.Void() && o.Stop.Outcome.Failure() && o.Stop.Outcome != record.Hang {
+		return o.Logs.Fatal
+	}
+	return cause
 }
 
 func (o *Observed) shortBlock() *record.Finding {

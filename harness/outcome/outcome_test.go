@@ -43,6 +43,7 @@ func TestAccounting(t *testing.T) {
 		{"any order", expecting(4, 8), []record.Benchmark{good, block("a", 4, 1)}, true},
 		{"equal blocks in one log", expecting(8, 8), []record.Benchmark{good, good}, true},
 		{"equal blocks in each client's log", logged, []record.Benchmark{block(first, 8, 1), block(second, 8, 1)}, true},
+		{"equal blocks, each echoed", expecting(8, 8), []record.Benchmark{good, good, block("b", 8, 1), block("b", 8, 1)}, true},
 		{"a timed client", expecting(0, 8), []record.Benchmark{good, block("a", 77, 1)}, true},
 		{"no block", expecting(8), nil, false},
 		{"a benchmark with no config and no block", record.Plan{Kind: record.PerfCase}, nil, false},
@@ -50,6 +51,8 @@ func TestAccounting(t *testing.T) {
 		{"more than expected", expecting(7), []record.Benchmark{good}, false},
 		{"an echo", expecting(8, 8), []record.Benchmark{good, block("b", 8, 1)}, false},
 		{"two echoes", logged, []record.Benchmark{block(first, 8, 1), good, good}, false},
+		{"two echoes of a client that the plan gives no log", expecting(8, 8), []record.Benchmark{block(first, 8, 1), good, good}, false},
+		{"two echoes of any log", expecting(8, 8), []record.Benchmark{block("b", 8, 1), good, good}, false},
 		{"both blocks from one client", logged, []record.Benchmark{block(first, 8, 1), block(first, 8, 2)}, false},
 		{"a short extra block", expecting(8), []record.Benchmark{good, block("a", 5, 1)}, false},
 		{"a short block with equal figures", expecting(8), append([]record.Benchmark{good},
@@ -103,6 +106,7 @@ func xid(second int64) fact {
 	}
 }
 func aborted(o *Observed)   { o.Logs.Fatal = &record.Finding{Outcome: record.Crash} }
+func nodeLost(o *Observed)  { o.Logs.Fatal = &record.Finding{Outcome: record.Infra} }
 func required(o *Observed)  { o.Tests.Required = true }
 func imported(o *Observed)  { o.Imported = true }
 func noneRan(o *Observed)   { o.Logs.NotRun = &record.Evidence{} }
@@ -159,6 +163,10 @@ func TestOutcomes(t *testing.T) {
 		{"cancelled after failing", record.GPUOOM, []fact{exit(143), stopped(record.Cancelled), logged(record.GPUOOM)}},
 		{"cancelled after failed requests", record.Accounting, []fact{stopped(record.Cancelled), served(7)}},
 		{"exit 0 on SIGTERM", record.Timeout, []fact{exit(0), stopped(record.Timeout)}},
+		{"a failed download, then a hang", record.Infra, []fact{stopped(record.Hang), logged(record.Infra)}},
+		{"a failed download, then work until the time limit", record.Timeout, []fact{stopped(record.Timeout), logged(record.Infra)}},
+		{"a failed download, then a flood", record.Unknown, []fact{stopped(record.Unknown), logged(record.Infra)}},
+		{"a lost node, then the time limit", record.Infra, []fact{stopped(record.Timeout), logged(record.Infra), nodeLost}},
 		{"a crash, then a hang", record.Crash, []fact{stopped(record.Hang), logged(record.Crash)}},
 		{"an Xid, then a crash", record.Infra, []fact{exit(1), logged(record.Crash), xid(10)}},
 		{"a crash, then an Xid", record.Crash, []fact{exit(1), logged(record.Crash), xid(10), beforeXid}},
