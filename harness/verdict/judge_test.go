@@ -141,6 +141,14 @@ func TestAbbreviatingTheCommitStartsNoNewSeries(t *testing.T) {
 	}
 }
 
+func TestAbbreviatingTheCommitHidesNoEarlierFlake(t *testing.T) {
+	evidence := story("FP PPPPP")
+	evidence.Runs[0].Commit, evidence.Runs[1].Commit = "3253b640", "3253b640aa11bb22cc33dd44ee55ff6677889900"
+	if got := Judge(policy, evidence); got.Verdict != Inconclusive || got.MinRuns != 10 {
+		t.Errorf("got %s, needing %d runs", got.Verdict, got.MinRuns)
+	}
+}
+
 func TestVoidedRunsAreShownAndNotCounted(t *testing.T) {
 	evidence := story("PPPPP F")
 	evidence.Voids = []record.Voiding{{RunIDs: []string{"r6"}, Reason: "wrong image"}}

@@ -79,11 +79,12 @@ func (t Tally) rate() float64 { return float64(t.Failures) / float64(t.Passes+t.
 // rarestFlake finds the unfixed intermittent series whose rate is hardest to reject.
 func rarestFlake(others map[record.Series]Tally, fixedBetween func(earlier, tested string) bool, tested record.Series) (rarest Tally, found bool) {
 	for series, other := range others {
-		// A run with an unknown driver belongs to each series on its commit and image.
-		if series.Driver != "" {
-			unknown := others[record.Series{Commit: series.Commit, Image: series.Image}]
-			other.Passes += unknown.Passes
-			other.Failures += unknown.Failures
+		// A series also has the runs with an unknown driver or an abbreviated commit.
+		for spelling, part := range others {
+			if spelling != series && spelling.Matches(series) && (spelling.Driver == series.Driver || spelling.Driver == "") {
+				other.Passes += part.Passes
+				other.Failures += part.Failures
+			}
 		}
 		if other.Passes == 0 || other.Failures == 0 || (fixedBetween != nil && fixedBetween(series.Commit, tested.Commit)) {
 			continue
