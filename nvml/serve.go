@@ -43,7 +43,7 @@ func newMarkerFile() (*os.File, error) {
 // closes, which the kernel sees to however the parent ends.
 func serve() error {
 	// Slurm signals every process of a step, and the last reading comes after that.
-	signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Ignore(syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP)
 	debug.SetGCPercent(25) // a heap of 1 MiB instead of 4
 	time.AfterFunc(time.Second, footprint.Shrink)
 	shared, err := unix.Mmap(markerDescriptor, 0, markerSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)

@@ -46,10 +46,10 @@ func execute(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	}
 }
 
-// interruptible returns a context that ends on Ctrl-C, SIGTERM or a closed
-// terminal, for commands that have work to put away first.
+// interruptible returns a context that ends on Ctrl-C, Ctrl-\, SIGTERM or a
+// closed terminal, for commands that have work to put away first.
 func interruptible(parent context.Context) (context.Context, context.CancelFunc) {
-	signals := []os.Signal{syscall.SIGINT, syscall.SIGTERM}
+	signals := []os.Signal{syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM}
 	// Any pipe or socket can raise SIGPIPE, so it means nothing. Catching it keeps
 	// a closed stderr from killing us, and unlike ignoring it is not inherited.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)

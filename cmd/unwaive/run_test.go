@@ -45,7 +45,7 @@ func TestBatchesAddUpToAVerdict(t *testing.T) {
 func TestInterruptKeepsFinishedRuns(t *testing.T) {
 	t.Parallel()
 	for signal, last := range map[syscall.Signal]string{
-		syscall.SIGINT: "cancelled", syscall.SIGTERM: "cancelled", syscall.SIGKILL: "unknown",
+		syscall.SIGINT: "cancelled", syscall.SIGQUIT: "cancelled", syscall.SIGTERM: "cancelled", syscall.SIGKILL: "unknown",
 	} {
 		w := newWorkdir(t)
 		cmd := w.command(shellRun(`[ "$UNWAIVE_ATTEMPT" = 1 ] || { touch waiting; sleep 100; }`, "-n", "3")...)
