@@ -58,14 +58,12 @@ A PATH that is a ledger is copied in as it is, with its logs and samples.`,
 				return err
 			}
 			done, err := flags.importAll(config, args)
+			defer done.note(cmd.ErrOrStderr(), flags.request.Commit)
 			if shared.json && err == nil {
 				return printJSON(cmd.OutOrStdout(), done)
 			}
 			if !shared.json {
 				done.print(cmd.OutOrStdout())
-			}
-			if len(done.Runs) > 0 && flags.request.Commit == "" {
-				fmt.Fprintln(cmd.ErrOrStderr(), "note: without --commit these runs are a series of their own, which `apply` cannot use")
 			}
 			return err
 		},
@@ -89,6 +87,9 @@ func (f *importFlags) complete(config configs.Config) (err error) {
 	if f.time != "" {
 		if request.Time, err = time.Parse(time.RFC3339, f.time); err != nil {
 			return errors.New("--time takes a time such as 2026-08-18T09:30:00Z")
+		}
+		if time.Until(request.Time) > 24*time.Hour {
+			return fmt.Errorf("--time %s is in the future; give the time at which the runs ended", f.time)
 		}
 	}
 	if request.Platform != "" {
@@ -123,6 +124,15 @@ func (f *importFlags) importAll(config configs.Config, paths []string) (importAn
 	runs, err := im.Logs(logs)
 	done.Runs = append(done.Runs, runs...)
 	return done, err
+}
+
+func (a importAnswer) note(out io.Writer, commit string) {
+	if commit == "" && slices.ContainsFunc(a.Runs, func(run importer.Imported) bool { return run.Added }) {
+		fmt.Fprintln(out, "note: without --commit these runs are a series of their own, which `apply` cannot use")
+	}
+	if slices.ContainsFunc(a.Runs, func(run importer.Imported) bool { return run.Differs }) {
+		fmt.Fprintln(out, "note: a run that was there already keeps the commit, image and expected requests of its first import; to change them, `unwaive void` it and import it again")
+	}
 }
 
 func (a importAnswer) print(out io.Writer) {

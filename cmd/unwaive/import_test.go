@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 func servedBlock(successful int, throughput float64) string {
@@ -18,6 +19,21 @@ Successful requests:                     %d
 Output token throughput (tok/s):         %.2f
 ==================================================
 `, successful, throughput)
+}
+
+func gzipped(t *testing.T, text string) string {
+	t.Helper()
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	_, err := fmt.Fprint(packer, text)
+	if err := errors.Join(err, packer.Close()); err != nil {
+		t.Fatal(err)
+	}
+	return packed.String()
+}
+
+func importCase(args ...string) []string {
+	return append([]string{"import", "--case", "c", "--platform", "cpu"}, args...)
 }
 
 func TestImportedLogsAreJudgedOnceAndMarked(t *testing.T) {
@@ -53,13 +69,7 @@ func TestImportedLogsAreJudgedOnceAndMarked(t *testing.T) {
 func TestImportMasksSecretsInPackedLogs(t *testing.T) {
 	t.Parallel()
 	w := newWorkdir(t)
-	var packed bytes.Buffer
-	packer := gzip.NewWriter(&packed)
-	_, err := fmt.Fprint(packer, "key is 7f3a9c1e5b2d4860\n", servedBlock(8, 1))
-	if err := errors.Join(err, packer.Close()); err != nil {
-		t.Fatal(err)
-	}
-	w.write("run/client.log.gz", packed.String())
+	w.write("run/client.log.gz", gzipped(t, "key is 7f3a9c1e5b2d4860\n"+servedBlock(8, 1)))
 	w.write("run/internal_request_auth_key.txt", "7f3a9c1e5b2d4860\n")
 	w.run(0, "import", "--case", "c", "--platform", "h100", "run")
 	got := w.onlyCase(1, "report").Runs[0]
@@ -109,4 +119,68 @@ func TestAnotherLedgerIsCopiedInWithoutItsLinks(t *testing.T) {
 	_, stderr := here.run(2, "import", other)
 	wantText(t, stderr, "later.json: ledger format 7")
 	here.run(0, "report")
+}
+
+func TestALogThatWasSavedAgainIsTheSameRun(t *testing.T) {
+	t.Parallel()
+	w, log := newWorkdir(t), servedBlock(8, 1)
+	w.run(0, importCase(w.write("a.log", log), w.write("b.log", strings.ReplaceAll(log, "\n", "\r\n")),
+		w.write("c.log", "\ufeff"+log), w.write("d.log", log+"\n\n"), w.write("E.LOG.GZ", gzipped(t, log)))...)
+	if got := w.onlyCase(1, "report").outcomes(); got != "pass" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestALogFromTheFutureHidesNoLaterFailure(t *testing.T) {
+	t.Parallel()
+	w := newWorkdir(t)
+	log, nextYear := w.write("a.log", servedBlock(8, 1)), time.Now().AddDate(1, 0, 0)
+	_, stderr := w.run(2, importCase(log, "--time", nextYear.Format(time.RFC3339))...)
+	wantText(t, stderr, "in the future")
+	if err := os.Chtimes(log, nextYear, nextYear); err != nil {
+		t.Fatal(err)
+	}
+	w.run(0, importCase(log, "--commit", "aaaaaaa")...)
+	if got := w.onlyCase(1, shellRun("false", "--commit", "bbbbbbb", "--min-runs", "1")...); got.Verdict != "failing" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAnImportWithTheWrongFlagsCanBeCorrected(t *testing.T) {
+	t.Parallel()
+	w := newWorkdir(t)
+	log := w.write("a.log", servedBlock(8, 1))
+	w.run(0, importCase(log)...)
+	corrected := importCase(log, "--commit", "abc1234", "--num-prompts", "9")
+	_, stderr := w.run(0, corrected...)
+	wantText(t, stderr, "first import", "void")
+	w.run(0, "void", "c", "--reason", "wrong flags")
+	for _, want := range []string{"added", "there already"} {
+		stdout, _ := w.run(0, corrected...)
+		wantText(t, stdout, want)
+	}
+	if got := w.onlyCase(1, "report"); got.outcomes() != "accounting" || got.Runs[0].Commit != "abc1234" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestImportFindsTheCaseUnderAnyFileName(t *testing.T) {
+	t.Parallel()
+	const report = `<testsuite><testcase classname="test_a" name="test_1"/></testsuite>`
+	const id = "perf/test_perf_sanity.py::test_e2e[aggr-tiny-one]"
+	for name, test := range map[string]struct {
+		content string
+		status  int
+		want    string
+	}{
+		"RESULTS.XML":    {report, 0, "test_a.py::test_1"},
+		"results.xml.gz": {gzipped(t, report), 0, "test_a.py::test_1"},
+		"slurm-1.out.gz": {gzipped(t, strings.Repeat(id+"\n", 9)+servedBlock(8, 1)), 0, id},
+		"cut.xml":        {"<testsuite>", 2, "cut short"},
+		"cut.log.gz":     {strings.TrimRight(gzipped(t, id), "\x00"), 2, "cut short"},
+	} {
+		w := newWorkdir(t)
+		stdout, stderr := w.run(test.status, "import", "--platform", "H100", w.write(name, test.content))
+		wantText(t, stdout+stderr, test.want)
+	}
 }

@@ -1,9 +1,9 @@
 package importer
 
 import (
+	"cmp"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -32,14 +32,16 @@ func (im *Importer) casesOf(files group) ([]string, error) {
 		return []string{im.request.CaseID}, nil
 	}
 	var named, tested []string
+	var unreadable error
 	for _, file := range files.files {
 		absolute, _ := filepath.Abs(file.path) // the relative path serves as well
 		if folder := filepath.Base(filepath.Dir(absolute)); perfFolder.MatchString(folder) {
 			named = append(named, im.asWaived(perfTest+"["+folder+"]"))
 		}
-		if filepath.Ext(file.path) == ".xml" {
+		if isXML(file.path) {
 			// A file that cannot be read fails the runs that are made of it.
-			tests, _ := junit.ReadFile(file.path)
+			tests, err := readTests(file.path)
+			unreadable = cmp.Or(unreadable, err)
 			tested = append(tested, im.casesTested(tests)...)
 			continue
 		}
@@ -56,6 +58,8 @@ func (im *Importer) casesOf(files group) ([]string, error) {
 		return nil, fmt.Errorf("%s names %d cases, such as %s; say which with --case ID", files.from, len(named), named[0])
 	case len(tested) > maxCases:
 		return nil, fmt.Errorf("%s holds %d cases; choose one with --case ID, or record a CI build with `unwaive soak record`", files.from, len(tested))
+	case len(tested) == 0 && unreadable != nil:
+		return nil, fmt.Errorf("%w; to import it all the same, name its case with --case ID", unreadable)
 	case len(tested) == 0:
 		return nil, fmt.Errorf("%s names no waived case; say which it is a run of with --case ID", files.from)
 	default:
@@ -90,13 +94,23 @@ func (im *Importer) asWaived(id string) string {
 	return im.waived[i].ID
 }
 
+func readTests(path string) ([]record.Test, error) {
+	content, err := open(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	defer content.Close()
+	report, err := junit.Read(path, io.LimitReader(content, maxBytes))
+	return report.Tests, err
+}
+
 func head(path string) []byte {
-	file, err := os.Open(path)
+	content, err := open(path)
 	if err != nil {
 		return nil
 	}
-	defer file.Close()
-	data, _ := io.ReadAll(io.LimitReader(file, idSearchBytes)) // copying reports the error
+	defer content.Close()
+	data, _ := io.ReadAll(io.LimitReader(content, idSearchBytes)) // copying reports the error
 	return data
 }
 

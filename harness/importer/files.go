@@ -4,6 +4,7 @@ import (
 	"compress/gzip"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -44,6 +45,18 @@ var (
 	serverLog = regexp.MustCompile(`^(trtllm-serve\..*|(ctx|gen)_server_\d+|disagg_server)\.log(\.gz)?$`)
 	jobLog    = regexp.MustCompile(`^slurm-[\d_]+\.out(\.gz)?$`)
 )
+
+// unpacked is a file's name without .gz.
+func unpacked(name string) string {
+	if extension := filepath.Ext(name); strings.EqualFold(extension, ".gz") {
+		return strings.TrimSuffix(name, extension)
+	}
+	return name
+}
+
+func isXML(name string) bool {
+	return strings.EqualFold(filepath.Ext(strings.TrimSuffix(unpacked(name), ".intermediate")), ".xml")
+}
 
 // groups makes a run of each folder and each file, except that the logs which
 // upstream's harness leaves side by side belong to one run.
@@ -86,7 +99,7 @@ func folderGroup(dir string, secretFiles []string) (group, error) {
 		}
 		name := entry.Name()
 		// A secret's file comes along so that its value is masked; it is then deleted.
-		extension := filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))
+		extension := strings.ToLower(filepath.Ext(unpacked(name)))
 		if !slices.Contains([]string{".log", ".out", ".err", ".txt", ".xml", ".intermediate"}, extension) && !slices.Contains(secretFiles, name) {
 			return nil
 		}
@@ -126,7 +139,7 @@ func (g group) copyTo(staged string) (copied, error) {
 	done := copied{digests: map[string]string{}}
 	budget := int64(maxBytes)
 	for _, file := range g.files {
-		name := filepath.Join(logsDir, strings.TrimSuffix(file.name, ".gz"))
+		name := filepath.Join(logsDir, unpacked(file.name))
 		digest, written, err := copyFile(file.path, filepath.Join(staged, name), &budget)
 		if err != nil {
 			return done, fmt.Errorf("%s: %w", file.path, err)
@@ -142,29 +155,60 @@ func (g group) copyTo(staged string) (copied, error) {
 
 var errTooLarge = fmt.Errorf("a run's logs may take %d GiB unpacked; import the ones that matter by name", maxBytes>>30)
 
+var errCutShort = errors.New("the gzip file is cut short, and a failure may be in the lost part; copy it again")
+
+// textOnly leaves out white space and the bytes by which encodings differ, so
+// that a log which an editor or Windows has saved again keeps its digest.
+type textOnly struct{ to io.Writer }
+
+func (t textOnly) Write(data []byte) (int, error) {
+	_, err := t.to.Write(slices.DeleteFunc(slices.Clone(data), func(b byte) bool { return b <= ' ' || b > '~' }))
+	return len(data), err
+}
+
+// content is a file's, unpacked.
+type content struct {
+	io.Reader
+	io.Closer
+	info fs.FileInfo
+}
+
+func open(path string) (content, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return content{}, err
+	}
+	opened := content{Reader: file, Closer: file}
+	if opened.info, err = file.Stat(); err == nil && opened.info.Size() >= maxBytes {
+		err = errTooLarge
+	}
+	if err == nil && unpacked(path) != path {
+		if opened.Reader, err = gzip.NewReader(file); err != nil {
+			err = fmt.Errorf("%w; if it is plain text, take .gz off its name", err)
+		}
+	}
+	if err != nil {
+		return content{}, errors.Join(err, file.Close())
+	}
+	return opened, nil
+}
+
 func copyFile(from, to string, budget *int64) (digest string, written time.Time, err error) {
-	file, err := os.Open(from)
+	file, err := open(from)
 	if err != nil {
 		return "", written, err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return "", written, err
-	}
-	if info.Size() >= *budget {
+	if file.info.Size() >= *budget {
 		return "", written, errTooLarge
 	}
-	var content io.Reader = file
-	if strings.HasSuffix(from, ".gz") {
-		if content, err = gzip.NewReader(file); err != nil {
-			return "", written, err
-		}
-	}
-	hash, limited := sha256.New(), &io.LimitedReader{R: content, N: *budget}
-	err = atomicfile.Copy(to, io.TeeReader(limited, hash))
-	if *budget = limited.N; *budget == 0 {
+	hash, limited := sha256.New(), &io.LimitedReader{R: file, N: *budget}
+	err = atomicfile.Copy(to, io.TeeReader(limited, textOnly{hash}))
+	switch *budget = limited.N; {
+	case *budget == 0:
 		err = errTooLarge
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		err = errCutShort
 	}
-	return hex.EncodeToString(hash.Sum(nil)), info.ModTime(), err
+	return hex.EncodeToString(hash.Sum(nil)), file.info.ModTime(), err
 }

@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/unwaive/unwaive/harness/conclude"
@@ -42,6 +41,8 @@ type Imported struct {
 	Signature string         `json:"signature"`
 	// Added is false when the ledger had the run already.
 	Added bool `json:"added"`
+	// Differs says that it had the run with another commit, image or expected requests.
+	Differs bool `json:"differs,omitempty"`
 }
 
 // Importer imports into one ledger.
@@ -52,7 +53,7 @@ type Importer struct {
 	waived   []plan.Entry
 	batch    string
 	// known caches each case's runs.
-	known map[record.Case][]record.Run
+	known map[record.Case]*record.History
 }
 
 // New returns an importer. A checkout is optional.
@@ -62,7 +63,7 @@ func New(source *evidence.Source, request Request) (*Importer, error) {
 		return nil, err
 	}
 	waived, _ := checkout.Waived(plan.Filter{}) // with no waivers file, every case is taken
-	return &Importer{source: source, request: request, checkout: checkout, waived: waived, batch: ledger.NewID(), known: map[record.Case][]record.Run{}}, nil
+	return &Importer{source: source, request: request, checkout: checkout, waived: waived, batch: ledger.NewID(), known: map[record.Case]*record.History{}}, nil
 }
 
 // Logs imports files and folders. It adds nothing unless it knows the case of each.
@@ -93,7 +94,10 @@ func (im *Importer) Logs(paths []string) ([]Imported, error) {
 			if err != nil {
 				return done, err
 			}
-			done = append(done, Imported{From: files.from, Case: run.Case, RunID: run.RunID, Outcome: run.Outcome, Signature: run.Signature, Added: added})
+			done = append(done, Imported{
+				From: files.from, Case: run.Case, RunID: run.RunID, Outcome: run.Outcome, Signature: run.Signature, Added: added,
+				Differs: !added && differ(&run.Start, &record.Start{Series: im.request.Series, Plan: entry.Plan}),
+			})
 		}
 	}
 	return done, nil
@@ -102,7 +106,7 @@ func (im *Importer) Logs(paths []string) ([]Imported, error) {
 func (im *Importer) add(files group, entry plan.Entry, oneOfSeveral bool) (run record.Run, added bool, err error) {
 	if oneOfSeveral {
 		// The logs of a whole test session hold other cases' errors.
-		files.files = slices.DeleteFunc(slices.Clone(files.files), func(file source) bool { return !strings.Contains(file.name, ".xml") })
+		files.files = slices.DeleteFunc(slices.Clone(files.files), func(file source) bool { return !isXML(file.name) })
 	}
 	staged, err := im.source.Ledger.Stage()
 	if err != nil {
@@ -122,30 +126,37 @@ func (im *Importer) add(files group, entry plan.Entry, oneOfSeveral bool) (run r
 		if err != nil {
 			return run, false, err
 		}
-		im.known[entry.Case] = history.Runs
+		im.known[entry.Case] = &history
 	}
-	for _, earlier := range im.known[entry.Case] {
-		if repeats(run, earlier) {
+	history, setAside := im.known[entry.Case], im.known[entry.Case].SetAside()
+	for _, earlier := range history.Runs {
+		switch {
+		case !repeats(run, earlier):
+		case setAside[earlier.RunID] == nil || !differ(&run.Start, &earlier.Start):
 			return earlier, false, nil
+		default:
+			// This corrects an import that was made with the wrong flags, and voided.
+			run.RunID = runID(entry.Case, copies, run.Series, requests(run.Plan))
 		}
 	}
-	im.known[entry.Case] = append(im.known[entry.Case], run)
+	history.Runs = append(history.Runs, run)
 	added, err = im.source.Ledger.Adopt(staged, run)
 	return run, added, err
 }
 
 func (im *Importer) conclude(from string, entry plan.Entry, staged string, copies copied) record.Run {
-	at := cmp.Or(im.request.Time, copies.newest).UTC()
+	// A run dated in the future would stay the newest, and hide every later failure.
+	at := slices.MinFunc([]time.Time{cmp.Or(im.request.Time, copies.newest), time.Now()}, time.Time.Compare).UTC()
 	start := record.Start{
 		RunID: runID(entry.Case, copies), Case: entry.Case, Plan: entry.Plan, Purpose: record.Rerun, Batch: im.batch, Attempt: 1,
-		Started: at, Series: im.request.Series, Dir: staged, Unverified: []string{"it was imported from logs, and is unmonitored"},
+		Started: at, Order: at, Series: im.request.Series, Dir: staged, Unverified: []string{"it was imported from logs, and is unmonitored"},
 	}
 	run := im.source.Reader.Run(start, conclude.Ending{At: at, Imported: true, Nodes: []record.Node{}})
 	absolute, _ := filepath.Abs(from) // only shown to people
 	run.Imported = &record.Import{From: im.source.Reader.Masker.Text(absolute)}
 	for _, name := range copies.names {
 		holdsBlock := slices.ContainsFunc(run.Benchmarks, func(block record.Benchmark) bool { return block.File == name })
-		if base := filepath.Base(name); holdsBlock || len(copies.names) == 1 || jobLog.MatchString(base) || filepath.Ext(base) == ".xml" {
+		if base := filepath.Base(name); holdsBlock || len(copies.names) == 1 || jobLog.MatchString(base) || isXML(base) {
 			run.Imported.Digests = append(run.Imported.Digests, copies.digests[name])
 			if run.Log == "" || jobLog.MatchString(base) {
 				run.Log = name
@@ -157,9 +168,21 @@ func (im *Importer) conclude(from string, entry plan.Entry, staged string, copie
 }
 
 // runID comes from the content, so that the same logs are the same run in every ledger.
-func runID(c record.Case, copies copied) string {
-	hash := sha256.Sum256(fmt.Append(nil, c, slices.Sorted(maps.Values(copies.digests))))
+func runID(c record.Case, copies copied, corrections ...any) string {
+	hash := sha256.Sum256(fmt.Append(fmt.Append(nil, c, slices.Sorted(maps.Values(copies.digests))), corrections...))
 	return hex.EncodeToString(hash[:6])
+}
+
+func differ(a, b *record.Start) bool {
+	return !a.Matches(b.Series) || !slices.Equal(requests(a.Plan), requests(b.Plan))
+}
+
+func requests(planned record.Plan) []int {
+	var counts []int
+	for _, client := range planned.Clients {
+		counts = append(counts, client.NumPrompts)
+	}
+	return counts
 }
 
 // repeats reports whether run is another view of an earlier one: they share a

@@ -64,7 +64,7 @@ func (s *Start) Position() time.Time {
 // Import says what a run was made from.
 type Import struct {
 	From string `json:"from"`
-	// Digests has the SHA-256 of each file that holds a result.
+	// Digests has the SHA-256 of the visible ASCII of each file that holds a result.
 	Digests []string `json:"digests"`
 }
 
