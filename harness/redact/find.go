@@ -124,7 +124,7 @@ func tokenShapes(text []byte, found []span) []span {
 var signedParameters = []string{"key", "sig", "signature", "x-amz-signature", "x-goog-signature", "auth"}
 
 // introducers end every name that a secret can follow.
-var introducers = slices.Concat(secretWords, signedParameters, []string{"authorization"})
+var introducers = slices.Concat(secretWords, signedParameters, []string{"authorization", "cookie"})
 
 // endsInIntroducer is a quick test that most words fail.
 func endsInIntroducer(text []byte) bool {
@@ -168,6 +168,11 @@ func valueAfter(text []byte, nameEnd int) (value span, secret bool) {
 	lower := strings.ToLower(name)
 	inQuery := separator == '=' && nameStart > 0 && strings.IndexByte("?&;", text[nameStart-1]) >= 0
 	isHeader := strings.HasSuffix(lower, "authorization")
+	// Only the header's NAME=VALUE list is a secret; the word alone may be talk.
+	if (lower == "cookie" || lower == "set-cookie") && separator == ':' {
+		cookies := span{start, quotedValue.run(text, start)}
+		return cookies, bytes.ContainsRune(text[start:cookies.end], '=')
+	}
 	if !isHeader && !secretName(name) && (!inQuery || !slices.Contains(signedParameters, lower)) {
 		return span{}, false
 	}

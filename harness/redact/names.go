@@ -49,6 +49,10 @@ func secretName(name string) bool {
 // only if it is distinctive.
 func secretVariable(name string) bool {
 	parts := words(name)
+	// Whoever has a webhook's URL can post to it.
+	if last := len(parts) - 1; last >= 0 && (parts[last] == "webhook" || (last > 0 && parts[last-1] == "webhook" && parts[last] == "url")) {
+		return true
+	}
 	if len(parts) == 0 || slices.Contains(aboutSecrets, parts[len(parts)-1]) {
 		return false
 	}

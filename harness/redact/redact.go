@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"html"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 )
@@ -127,12 +128,19 @@ func secretArgument(args []string, i int) (start int, ok bool) {
 		if user, _, ok := strings.Cut(arg, ":"); ok && (flag == "-u" || flag == "--user") && slices.Contains(args, "curl") {
 			return len(user) + 1, true
 		}
-		if isName(flag) && secretName(flag) {
+		// Elsewhere -p is a port, a partition or a plugin.
+		afterLogin := flag == "-p" && i > 1 && (args[i-2] == "sshpass" || registryLogin(args[:i]))
+		if afterLogin || (isName(flag) && secretName(flag)) {
 			return 0, true
 		}
 	}
 	name, value, _ := strings.Cut(arg, "=")
 	return len(name) + 1, value != "" && isName(name) && secretName(name) && !isSwitch(value)
+}
+
+func registryLogin(args []string) bool {
+	at := slices.Index(args, "login")
+	return at > 0 && slices.Contains([]string{"docker", "podman", "skopeo", "nerdctl"}, path.Base(args[at-1]))
 }
 
 // span is the half-open range of bytes that a secret takes.

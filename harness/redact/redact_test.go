@@ -12,31 +12,34 @@ import (
 var environment = []string{
 	"HF_TOKEN=plain-hub-value", "OPEN_SEARCH_DB_CREDENTIALS_PSW=p&ss <w0rd>", "NGC_KEY=registry9key",
 	"HTTPS_PROXY=http://builder:pr%40xy-pass@proxy.example:3128", "SSH_PRIVATE_KEY=first line of key\nsecond line of key\n",
+	"SLACK_WEBHOOK_URL=https://hooks.example/T0/B0/posting-right",
 	// None of these is a secret that can be masked.
 	"MAX_NUM_TOKENS=16384000", "CI_JOB_TOKEN=20000000", "API_TOKEN=abc", "DB_PASSWORD=throughput", "TOKENIZERS_PARALLELISM=disabled",
 	"PWD=/code/checkout", "HF_TOKEN_PATH=/code/checkout", "OPEN_SEARCH_DB_CREDENTIALS_USR=builder", "EOS_TOKEN=endoftext", "SSH_AUTH_SOCK=/code/checkout",
 }
 
 var leaks = map[string]string{
-	"logging in with plain-hub-value.":                    "logging in with ***.",
-	"p&ss <w0rd> p%26ss+%3Cw0rd%3E p&amp;ss &lt;w0rd&gt;": "*** *** ***",
-	"registry9key pr@xy-pass":                             "*** ***",
-	"[rank 0] second line of key":                         "[rank 0] ***",
-	"GET https://ci:s@me@search.example/a@b":              "GET https://***@search.example/a@b",
-	"https://h.example/x?a=1&access_token=abc&sig=Zm9v":   "https://h.example/x?a=1&access_token=***&sig=***",
-	"serve --api-key k --max_num_tokens 8":                "serve --api-key *** --max_num_tokens 8",
-	"login --password='two words' next":                   "login --password='***' next",
-	"['login', '--token', 'abc']":                         "['login', '--token', '***']",
-	"Authorization: Basic dTpw":                           "Authorization: Basic ***",
-	`{"Proxy-Authorization": "bearer abc", "a": 1}`:       `{"Proxy-Authorization": "bearer ***", "a": 1}`,
-	`{\"apiKey\": \"abcdefgh\"}`:                          `{\"apiKey\": \"***\"}`,
-	"+ export GITLAB_TOKEN=abcdefgh":                      "+ export GITLAB_TOKEN=***",
-	"password=1234 user=me":                               "password=*** user=me",
-	"internal_request_auth_key: abcdefgh":                 "internal_request_auth_key: ***",
-	"Namespace(hf_token='abcdefgh', num_prompts=8)":       "Namespace(hf_token='***', num_prompts=8)",
-	"using hf_" + strings.Repeat("aB", 17) + ".":          "using ***.",
-	"<a>ghp_" + strings.Repeat("a1", 18) + "</a>":         "<a>***</a>",
-	"nvapi-" + strings.Repeat("a_-1", 16):                 "***",
+	"logging in with plain-hub-value.":                     "logging in with ***.",
+	"p&ss <w0rd> p%26ss+%3Cw0rd%3E p&amp;ss &lt;w0rd&gt;":  "*** *** ***",
+	"registry9key pr@xy-pass":                              "*** ***",
+	"[rank 0] second line of key":                          "[rank 0] ***",
+	"GET https://ci:s@me@search.example/a@b":               "GET https://***@search.example/a@b",
+	"https://h.example/x?a=1&access_token=abc&sig=Zm9v":    "https://h.example/x?a=1&access_token=***&sig=***",
+	"serve --api-key k --max_num_tokens 8":                 "serve --api-key *** --max_num_tokens 8",
+	"login --password='two words' next":                    "login --password='***' next",
+	"['login', '--token', 'abc']":                          "['login', '--token', '***']",
+	"curl -H 'Cookie: session=abc; id=7' next":             "curl -H 'Cookie: ***' next",
+	"posting to https://hooks.example/T0/B0/posting-right": "posting to ***",
+	"Authorization: Basic dTpw":                            "Authorization: Basic ***",
+	`{"Proxy-Authorization": "bearer abc", "a": 1}`:        `{"Proxy-Authorization": "bearer ***", "a": 1}`,
+	`{\"apiKey\": \"abcdefgh\"}`:                           `{\"apiKey\": \"***\"}`,
+	"+ export GITLAB_TOKEN=abcdefgh":                       "+ export GITLAB_TOKEN=***",
+	"password=1234 user=me":                                "password=*** user=me",
+	"internal_request_auth_key: abcdefgh":                  "internal_request_auth_key: ***",
+	"Namespace(hf_token='abcdefgh', num_prompts=8)":        "Namespace(hf_token='***', num_prompts=8)",
+	"using hf_" + strings.Repeat("aB", 17) + ".":           "using ***.",
+	"<a>ghp_" + strings.Repeat("a1", 18) + "</a>":          "<a>***</a>",
+	"nvapi-" + strings.Repeat("a_-1", 16):                  "***",
 }
 
 const harmless = `============ Serving Benchmark Result ============
@@ -48,6 +51,7 @@ Total Token throughput (tok/s):          16384000
 Time per Output Token (excl. 1st token): 12.5
 Namespace(max_num_tokens=16384000, tokenizer='/code/checkout', api_key=None, eos_token='endoftext', token=128)
 --max_num_tokens 8192 --eos-token end --token --verbose --password "$PASSWORD"
+X11 cookie: not found
 SyntaxError: unexpected token: identifier, abc, builder, disabled
 KeyError: 'token' at Token::parse_v2, if token == other_token1, TOKEN= following1
 test_auth.py::test_call[use_token=False-tp4] hf_quant_config.json disk-usage-of-the-model-cache-directory-on-this-node-today
@@ -89,6 +93,14 @@ func TestArgs(t *testing.T) {
 	masker := FromEnvironment(nil)
 	if got := masker.Args(args); !slices.Equal(got, want) || args[6] != "a b" {
 		t.Errorf("\n got %q\nwant %q", got, want)
+	}
+	for command, want := range map[string]string{
+		"docker login -u me -p typed": "docker login -u me -p ***", "sshpass -p typed ssh -p 22": "sshpass -p *** ssh -p 22",
+		"ssh login srun -p batch": "ssh login srun -p batch",
+	} {
+		if got := strings.Join(masker.Args(strings.Fields(command)), " "); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 	if got := masker.WithArgs(args).Text("read it's; odd"); got != "read ***" {
 		t.Errorf("an echoed argument gave %q", got)
