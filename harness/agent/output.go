@@ -1,7 +1,9 @@
 package agent
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"time"
 
@@ -19,9 +21,10 @@ const (
 )
 
 // output watches the workload's output file, and the disk under it. The workload
-// writes there directly, and often ignores a write that fails.
+// writes its other logs there directly, and often ignores a write that fails.
 type output struct {
 	file    *os.File
+	relay   *relay
 	limit   uint64
 	size    uint64
 	checked time.Time
@@ -33,6 +36,31 @@ type output struct {
 	partialSize uint64
 	// other is the I/O so far that was not the writing of this file.
 	other uint64
+}
+
+func (o *output) flush() error {
+	if err := o.relay.flush(); err != nil {
+		return fmt.Errorf("cannot record the run: %w; free some space, or put the ledger elsewhere with --ledger", err)
+	}
+	return nil
+}
+
+// restore puts the output back if the workload deleted it, as a script does
+// that begins by emptying its output folder.
+func (o *output) restore() error {
+	own, err := o.file.Stat()
+	if err != nil {
+		return err
+	}
+	if named, err := os.Stat(o.file.Name()); err == nil && os.SameFile(own, named) {
+		return nil
+	}
+	again, err := appendTo(o.file.Name())
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(again, io.NewSectionReader(o.file, 0, own.Size()))
+	return errors.Join(err, again.Close())
 }
 
 // free is false for a file system that does not report its size.
@@ -97,8 +125,8 @@ func (o *output) errIfFull(free uint64) error {
 }
 
 // discount takes the output's own bytes from a count of the workload's I/O.
-func (o *output) discount(io uint64) uint64 {
-	o.other = max(o.other, io-min(io, o.size))
+func (o *output) discount(bytes uint64) uint64 {
+	o.other = max(o.other, bytes-min(bytes, o.size))
 	return o.other
 }
 

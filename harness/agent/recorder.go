@@ -86,7 +86,7 @@ func appendTo(file string) (*os.File, error) {
 	if err := os.MkdirAll(filepath.Dir(file), fs.ModePerm); err != nil {
 		return nil, fmt.Errorf("cannot record the run: %w", err)
 	}
-	opened, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	opened, err := os.OpenFile(file, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o666)
 	if err != nil {
 		return nil, fmt.Errorf("cannot record the run: %w", err)
 	}

@@ -115,6 +115,7 @@ func (s *supervision) snapshot(stopped *record.Stop) {
 		stopped.Evidence = append(stopped.Evidence, RequestSnapshots(context.Background(), s.spec.RunDir, s.node.Name)...)
 	}
 	// What was logged while the snapshot was taken still came before any signal.
+	_ = s.output.flush() // the last reading reports the error
 	stopped.LogSizes = LogSizes(s.spec.RunDir)
 }
 

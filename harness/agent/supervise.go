@@ -50,7 +50,12 @@ func (a *Agent) Supervise(ctx context.Context, spec Spec) (Result, error) {
 		return Result{}, err
 	}
 	defer file.Close()
-	s := &supervision{spec: spec, output: &output{file: file, limit: spec.Limits.Output}, follower: a.logs.Follow(spec.RunDir), statuses: make(chan Status, 1)}
+	relay, err := startRelay(file)
+	if err != nil {
+		return Result{}, fmt.Errorf("cannot record the run: %w", err)
+	}
+	defer relay.close()
+	s := &supervision{spec: spec, output: &output{file: file, relay: relay, limit: spec.Limits.Output}, follower: a.logs.Follow(spec.RunDir), statuses: make(chan Status, 1)}
 	interval := newPace(spec.Limits.SampleInterval, spec.Limits.HangTimeout).interval
 	if s.recorder, err = a.record(spec.RunDir, NodeName(), interval, hostmem.Options{Limit: spec.Limits.Memory, Job: spec.Job}); err != nil {
 		return Result{}, err
@@ -59,7 +64,7 @@ func (a *Agent) Supervise(ctx context.Context, spec Spec) (Result, error) {
 		s.steps = followSteps(spec.RunDir, s.node.Name)
 		defer s.steps.tree.Close()
 	}
-	if err = s.launch(file); err == nil {
+	if err = s.launch(relay.input); err == nil {
 		shown := s.showProgress()
 		err = s.stopIfUnrecorded(s.follow(ctx))
 		a.keepSurvivors(s.clearUp())
@@ -128,8 +133,9 @@ func (s *supervision) follow(ctx context.Context) error {
 		}
 		// A workload that has just ended by itself keeps its own result.
 		if reason != nil && s.workload.Ending().Exit == nil {
+			err := s.output.flush()
 			s.result.Stop = stop(s.spec.RunDir, reason)
-			return nil
+			return err
 		}
 	}
 }
@@ -149,6 +155,9 @@ func (s *supervision) moment(fully bool) hostmem.Moment {
 
 // read takes one reading, and returns the reason to end the run if there is one.
 func (s *supervision) read() (*record.Finding, error) {
+	if err := s.output.flush(); err != nil {
+		return nil, err
+	}
 	s.logs = s.follower.Poll()
 	sampling := s.pace.sampleDue(time.Now())
 	moment := s.moment(sampling && s.pace.activityIsDue(time.Now()))
@@ -185,11 +194,12 @@ func (s *supervision) read() (*record.Finding, error) {
 func (s *supervision) lastReading() error {
 	sample := s.observe(s.moment(true))
 	s.workload.Close()
+	err := cmp.Or(s.output.flush(), s.output.restore())
 	if s.output.measure(); s.output.shrank {
-		s.warn("the workload truncated %s, so its earlier lines are lost; in scripts, write >&2 instead of >/dev/stderr", record.OutputLog)
+		s.warn("the workload truncated %s, so its earlier lines are lost; give its own log another name", record.OutputLog)
 	}
 	sample.Activity.IOBytes = s.output.discount(sample.Activity.IOBytes)
-	return cmp.Or(s.output.complete(), s.write(sample))
+	return cmp.Or(s.output.complete(), err, s.write(sample))
 }
 
 func (s *supervision) warn(format string, values ...any) {

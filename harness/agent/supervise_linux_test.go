@@ -212,7 +212,8 @@ func TestAFloodIsEndedAtTheOutputLimit(t *testing.T) {
 }
 
 func TestLosingOutputToATruncationIsSaid(t *testing.T) {
-	spec := shellSpec(t, "seq 1000; until [ -e seen ]; do sleep 0.02; done; echo oops >/dev/stderr", Limits{SampleInterval: 20 * time.Millisecond})
+	spec := shellSpec(t, "seq 1000; until [ -e seen ]; do sleep 0.02; done; echo oops >$LOG", Limits{SampleInterval: 20 * time.Millisecond})
+	spec.Env = append(spec.Env, "LOG="+filepath.Join(spec.RunDir, record.OutputLog))
 	spec.Progress = func(status Status) {
 		if status.LastLine == "1000" {
 			write(t, filepath.Join(spec.Dir, "seen"), "")
@@ -220,5 +221,29 @@ func TestLosingOutputToATruncationIsSaid(t *testing.T) {
 	}
 	if result := supervise(t, newAgent(t, nil), spec); !strings.Contains(strings.Join(result.Warnings, ""), "truncated") {
 		t.Errorf("warnings %q", result.Warnings)
+	}
+}
+
+func TestOrdinaryScriptsLoseNoOutput(t *testing.T) {
+	for _, script := range []string{
+		"echo one; echo two >/dev/stderr; echo three",
+		"echo one; echo two | tee /dev/stderr >/dev/null; echo three",
+		"echo one; rm -r $RUN; mkdir $RUN; echo two; echo three",
+	} {
+		spec := shellSpec(t, script, Limits{})
+		spec.RunDir = t.TempDir()
+		spec.Env = append(spec.Env, "RUN="+spec.RunDir)
+		supervise(t, newAgent(t, nil), spec)
+		if got := strings.Fields(textOf(spec.RunDir, record.OutputLog)); strings.Join(got, " ") != "one two three" {
+			t.Errorf("%s: the log holds %q", script, got)
+		}
+	}
+}
+
+func TestHeavyOutputArrivesWhole(t *testing.T) {
+	spec := shellSpec(t, "head -c 20000000 /dev/zero; printf end", Limits{})
+	supervise(t, newAgent(t, nil), spec)
+	if got := textOf(spec.RunDir, record.OutputLog); len(got) != 20000003 || !strings.HasSuffix(got, "end") {
+		t.Errorf("the log holds %d bytes", len(got))
 	}
 }

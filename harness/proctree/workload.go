@@ -18,7 +18,7 @@ type Command struct {
 	Dir  string
 	// Env is the complete environment.
 	Env []string
-	// Output takes stdout and stderr, with no pipe between that could fill.
+	// Output takes stdout and stderr.
 	Output *os.File
 	// Confine, if set, is called with the first process's PID before that runs
 	// any of the workload's code.
