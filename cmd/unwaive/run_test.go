@@ -86,6 +86,36 @@ func TestVoidSetsRunsAsideInPlainSight(t *testing.T) {
 	wantText(t, text, "wrong image", failed)
 }
 
+func TestVoidingACaseLeavesThoseWithLongerIDs(t *testing.T) {
+	t.Parallel()
+	w := newWorkdir(t)
+	for _, id := range []string{"test_a", "test_a_long"} {
+		w.run(1, "run", "--case", id, "-n", "1", "--", "false")
+	}
+	w.run(0, "void", "test_a", "--reason", "wrong wheel")
+	if got := w.onlyCase(1, "report", "long"); got.Failures != 1 {
+		t.Errorf("got %+v", got)
+	}
+	stdout, _ := w.run(0, "void", "test_", "--reason", "wrong wheel")
+	wantText(t, stdout, "test_a_long")
+}
+
+func TestABatchSeesWhatAnotherSettledMeanwhile(t *testing.T) {
+	t.Parallel()
+	w := newWorkdir(t)
+	slow := w.command(shellRun("touch waiting; sleep 1; until [ -e settled ]; do sleep 0.05; done")...)
+	if err := slow.Start(); err != nil {
+		t.Fatal(err)
+	}
+	w.await("waiting")
+	w.run(1, shellRun("true", "-n", "4")...)
+	w.write("settled", "")
+	err := slow.Wait()
+	if got := w.onlyCase(0, "report"); got.Passes != 5 || err != nil {
+		t.Errorf("got %s (%v)", got.outcomes(), err)
+	}
+}
+
 func TestAnUnreadableFailureDoesNotLeaveACaseRecovered(t *testing.T) {
 	t.Parallel()
 	w := newWorkdir(t)

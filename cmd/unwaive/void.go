@@ -37,7 +37,8 @@ func newVoidCommand(shared *sharedFlags) *cobra.Command {
 		Short: "Set aside runs that say nothing about their case",
 		Long: `Void sets aside runs that a mistake spoiled, such as a mistyped image. They stay
 in the ledger, and every report and pull request lists them with the reason.
-A run must fit all the filters given. Voiding cannot be undone: try --dry-run.`,
+A run must fit all the filters given, and a case's whole id means that case alone.
+Voiding cannot be undone: try --dry-run.`,
 		Example: `  unwaive void 3f9c2a71b0de --reason "ran with the wrong wheel"
   unwaive void --batch 81c0d2e4a6f1 --signature "No such file" --reason "models were not mounted"`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -100,7 +101,7 @@ func (v *voidFlags) void(config configs.Config, args []string) ([]voided, error)
 	if account, err := user.Current(); err == nil {
 		by = account.Username
 	}
-	voidings, err := source.PlanVoiding(cases, v.filter, v.reason, by)
+	voidings, err := source.PlanVoiding(evidence.Named(cases, patterns), v.filter, v.reason, by)
 	if err != nil {
 		return nil, err
 	}

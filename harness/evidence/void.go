@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/unwaive/unwaive/harness/plan"
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/verdict"
 )
@@ -50,6 +51,23 @@ func (f RunFilter) pick(history *record.History) []string {
 		}
 	}
 	return ids
+}
+
+// Named narrows what patterns selected: one that is a case's whole id stands for
+// that case alone, so that voiding test_a leaves the failures of test_a_long.
+func Named(cases []*verdict.Evidence, patterns []string) []*verdict.Evidence {
+	if len(patterns) == 0 {
+		return cases
+	}
+	whole := map[string]bool{}
+	for _, evidence := range cases {
+		whole[evidence.ID] = true
+	}
+	return slices.DeleteFunc(slices.Clone(cases), func(evidence *verdict.Evidence) bool {
+		return !slices.ContainsFunc(patterns, func(pattern string) bool {
+			return pattern == evidence.ID || (!whole[pattern] && plan.Matches(pattern, evidence.ID))
+		})
+	})
 }
 
 // PlanVoiding returns, for each case, a voiding of the runs that fit and are

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/unwaive/unwaive/baseline"
 	"github.com/unwaive/unwaive/harness/agent"
@@ -131,6 +132,10 @@ func (r *Runner) Run(ctx context.Context) ([]verdict.Result, error) {
 	return results, nil
 }
 
+// worthRereading is the length of a run after which the ledger is read again, in
+// case another batch has settled the case meanwhile.
+const worthRereading = time.Second
+
 func (r *Runner) runCase(ctx context.Context, entry plan.Entry) error {
 	current, err := r.source.Load(entry.Case)
 	if err != nil || ctx.Err() != nil {
@@ -149,7 +154,11 @@ func (r *Runner) runCase(ctx context.Context, entry plan.Entry) error {
 		if err != nil {
 			return err
 		}
-		current.Runs = append(current.Runs, run)
+		if run.Ended.Sub(run.Started) < worthRereading {
+			current.Runs = append(current.Runs, run)
+		} else if current, err = r.source.Load(entry.Case); err != nil {
+			return err
+		}
 	}
 	return nil
 }
