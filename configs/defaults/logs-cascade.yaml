@@ -65,6 +65,7 @@ logs:
       weight: consequence
       order: 65
       cautious: true
+      topics: [stall]
       match:
         - 'connection (?:reset|closed) by (?:remote )?peer'
         - '(?-i)(?:Connection(?:Refused|Reset|Aborted)?|BrokenPipe|ClientConnector|ClientPayload|ClientOS|ServerDisconnected|RemoteProtocol|ChunkedEncoding|NewConnection|MaxRetry|Connect|Cancelled|TransferEncoding)Error(?::|$)'
@@ -93,6 +94,13 @@ logs:
       match:
         - 'NCCL WARN NET/IB ?: Got (?:completion|CQE) '
         - 'NCCL WARN .*(?:connection closed by remote peer|socket recv failed)'
+
+    # Ray follows this with a list of guesses, for which cautious rules pass over the line.
+    ray-worker-lost:
+      cause: unknown
+      weight: consequence
+      order: 65
+      match: ['Worker exit type: SYSTEM_ERROR']
 
     traceback:
       cause: unknown

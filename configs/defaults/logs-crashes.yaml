@@ -67,7 +67,7 @@ logs:
         - '(?:free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\): (?:invalid|corrupted|double free|unaligned|memory corruption|unsorted|mismatching|smallbin)'
         - 'corrupted (?:size vs\. prev_size|double-linked list)'
         - '\*\*\* (?:stack smashing|buffer overflow) detected'
-        - ':\d+: .*Assertion [`''].*'' failed\.'
+        - ':\d+:? .*Assertion [`''].*'' failed(?:\.|$)'
         - '(?-i)\] Check failed: '
         - '^panic: '
         - '^fatal error: (?:concurrent map|stack overflow|unexpected signal)'

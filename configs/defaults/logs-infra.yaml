@@ -179,6 +179,7 @@ logs:
         - 'NCCL WARN Cuda failure (?:\d+ )?.(?:system not yet initialized|CUDA driver version is insufficient)'
         - 'NCCL WARN .*no route to host'
         - 'NCCL WARN .*ibv_modify_qp failed.*(?:network is unreachable|no such device)'
+        - 'NCCL WARN .*failed to extend /dev/shm'
 
     port-taken:
       cause: infra

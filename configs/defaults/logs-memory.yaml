@@ -49,7 +49,7 @@ logs:
       cautious: true
       explains: [hang, timeout, abort-status]
       match:
-        - '(?:by|from|of) (?:the )?"?(?:\w+ ){0,2}(?:oom|out.of.memory)[ _-]killer'
+        - '(?:by|from|of) (?:the )?"?(?:\w+ ){0,2}(?:oom|out.of.memory)[ _-](?:killer|handler)'
         - '(?:oom|out.of.memory)[ _-]killer"? (?:has |was )?(?:killed|terminated|ended|stopped|fired|invoked|triggered|chose|took)'
         - 'out of memory and no killable processes'
         - 'exceeds the memory usage threshold'
@@ -162,6 +162,7 @@ logs:
         - '\bOOM (?:on|in) (?:cuda|gpu|device)\b'
         - '\b(?:gpu|device) \d+ has only [\d.]+ ?[GM]i?B (?:free|left|available)'
         - 'NV_ERR_NO_MEMORY'
+        - '\bcuMem(?:Create|Alloc\w*) failed'
       unless:
         - 'out of memory for (?:shared|local)'
 

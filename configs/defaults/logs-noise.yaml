@@ -58,6 +58,8 @@ logs:
       - '[,;(] ?(?:halving|backing off|using .{0,30}(?:fallback|instead))'
       - '\b(?:and )?(?:was|is) (?:discarded|dropped from the search)\b'
       - '\b(?:this is|which is) (?:expected|harmless|normal|benign)\b'
+      - '\b(?:silence|suppress|disable) this (?:warning|message)'
+      - '\b(?:is|are|will be) (?:used|disabled|skipped|ignored)(?: instead)?\.?$'
     advice:
       - '^(?:(?:note|hint|tip|help): )?(?:if|should|in case|to avoid|to prevent|when you|consider|try)\b'
       - '\b(?:may|might|can|could) (?:lead to|cause|result in|run into|trigger)\b.{0,30}(?:out.of.memory|OOM|segmentation|deadlock|illegal|errors)'

@@ -68,6 +68,7 @@ logs:
         - '\bsilent for \d.{0,60}(?:hang|watchdog|abort|kill|stop)'
         - 'nvshmem\b.{0,20}timeout (?:in|on|while)'
         - '\bwith no output \(exceeded'
+        - '\b(?:is|are|was|been) (?:stalled|stuck|hung|blocked) for (?:longer|more) than \d'
       unless:
         - '^(?:setting|using|starting|started|enabling|enabled)\b|store.based barrier|\b(?:(?:is )?set to|will (?:be|fire|abort)|disabled)\b'
 

@@ -91,6 +91,7 @@ logs:
       match:
         - '^(?-i)[\w.]*\wError: '
         - '^(?-i)[\w.]*Exception: '
+        - '^(?-i)(?:[a-z_]\w*\.)+\w+Error$'
 
     # Words of failure are common in healthy logs, so they count only with a topic.
     error-line:
@@ -102,10 +103,10 @@ logs:
       topics: [host-memory, gpu-memory, stall, fault, wrong-result, out-of-time, settings]
       match:
         - '\b(?:error|fatal|exception|failed|failure)\b|\] \[E\] '
-        - '\b(?:cannot|could not|unable to|refused|rejected|crashed|aborted|aborting|killed|killing|stopping|exiting|terminating|giving up|gave up)\b'
+        - '\b(?:cannot|could not|unable to|refused|refusing|rejected|crashed|aborted|aborting|killed|killing|stopping|exiting|terminating|giving up|gave up|was stopped|was ended|is ending|declaring)\b'
       unless:
-        - '\b(?:no|0|zero|without) (?:\w+ )?(?:error|failure|failed)|(?:error|failed|failure)\w*\W{1,3}(?:0|none|false|null)\b'
-        - '\b(?:if|will|would|when set|instead|default|disabled|disabling|skipped|optional|(?:tests?|checks?) passed|succeeded|successfully)\b|^File "'
+        - '\b(?:will|would) (?:\w+ )?(?:fail|abort|killed|rejected|refused)|\b(?:no|0|zero|without) (?:\w+ )?(?:error|failure|failed)|(?:error|failed|failure)\w*\W{1,3}(?:0|none|false|null)\b'
+        - '\b(?:if|when set|instead|default|disabled|disabling|skipped|optional|(?:tests?|checks?) passed|succeeded|successfully)\b|^File "'
 
     test-failed:
       cause: test-failure
