@@ -42,6 +42,8 @@ type witness struct {
 	// source names the narrowest counter; counts has its last values, by cgroup.
 	source string
 	counts map[string]uint64
+	// cgroups is how many the run had at the last reading.
+	cgroups int
 	// hostBase is the host's counter at the start, and hostKills its rise since.
 	hostBase, hostKills uint64
 	claimed             uint64
@@ -91,6 +93,7 @@ func (w *witness) newInCgroup() uint64 {
 	if w.own && !w.group.v2 {
 		groups = w.group.family()
 	}
+	w.cgroups = len(groups)
 	var fresh uint64
 	for _, group := range groups {
 		if count, ok := counter(readText(group.killsFile(w.own)), "oom_kill"); ok {
@@ -109,8 +112,15 @@ func (w *witness) observe(moment Moment, pools []*pool) []kill {
 		fresh = minus(total, w.hostBase+w.hostKills)
 		w.hostKills += fresh
 	}
+	onHost, cgroupsBefore := fresh, w.cgroups
 	if w.group != nil {
 		fresh = w.newInCgroup()
+	}
+	if fresh == 0 && onHost > 0 && w.cgroups < cgroupsBefore && w.goneWithItsStep(moment, pools) {
+		w.claimed++
+		return append(w.readLog(moment), kill{victim: w.likeliestVictim(moment), evidence: record.Evidence{
+			File: "/proc/vmstat", Text: "oom_kill rose, as a step that filled the job's memory disappeared",
+		}})
 	}
 	if moment.Time.Sub(w.openAt) > w.window() {
 		w.open, w.unknown = 0, nil
@@ -133,6 +143,18 @@ func (w *witness) observe(moment Moment, pools []*pool) []kill {
 		}
 	}
 	return kills
+}
+
+// goneWithItsStep reports a step that filled the job's memory and has ended
+// since the last reading. Under cgroup v1 its count of kills ends with it.
+func (w *witness) goneWithItsStep(moment Moment, pools []*pool) bool {
+	var lost uint64
+	for _, member := range w.members {
+		if member.missed.Equal(moment.Time) {
+			lost += member.held
+		}
+	}
+	return slices.ContainsFunc(pools, func(p *pool) bool { return p.Own && lost >= p.Size-p.Size/4 })
 }
 
 func (w *witness) window() time.Duration {

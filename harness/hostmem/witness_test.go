@@ -48,6 +48,20 @@ func TestAKillInAJobsStepOutlivesTheStep(t *testing.T) {
 	})
 }
 
+func TestAKillWhoseStepEndedBetweenTwoReadings(t *testing.T) {
+	for held, source := range map[uint64]string{38: "/proc/vmstat", 10: ""} {
+		m := newMachine(t, false, "/job_7/step_1/task_0")
+		m.remove("/dev/kmsg")
+		m.cgroup("/job_7", cgroupState{limit: 40})
+		m.cgroup("/job_7/step_0", cgroupState{limit: 40})
+		m.begin(Options{Job: true})
+		m.observe(Moment{}, process(101, held))
+		m.hostKills(8)
+		m.remove("/sys/fs/cgroup/job_7/step_0")
+		wantKills(t, m.observe(Moment{}), source)
+	}
+}
+
 func TestAKillInASharedCgroupNeedsADeathInTheRun(t *testing.T) {
 	small, large := process(101, 1), process(102, 30)
 	spike := ended(0, "")

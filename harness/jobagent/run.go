@@ -139,6 +139,7 @@ func (j *job) finish(ctx context.Context, start record.Start, seen jobstore.Sigh
 		// This process alone is sure to know the secrets of the run.
 		return cmp.Or(j.Evidence.Reader.Masker.ScrubRun(start.Dir, j.Evidence.Config.Launcher.SecretFiles), ErrFailed)
 	}
+	facts.Job.OutOfMemory = j.stepsOutOfMemory(ctx, client, start.Dir)
 	run := j.Conclude(&facts, start)
 	if seen.Interrupted && run.Outcome == record.Unknown {
 		return ErrFailed
@@ -150,6 +151,23 @@ func (j *job) finish(ctx context.Context, start record.Start, seen jobstore.Sigh
 	fmt.Fprintln(j.log, "unwaive: the outcome is", run.Outcome)
 	if run.Outcome != record.Pass {
 		return ErrFailed
+	}
+	return nil
+}
+
+// stepsOutOfMemory asks accounting when an agent saw a kill that it could not
+// place, or was killed itself. A script can exit 0 over a step that Slurm knows to have died.
+func (j *job) stepsOutOfMemory(ctx context.Context, client slurm.Client, runDir string) []slurm.Step {
+	nodes, _ := agent.ReadNodes(runDir) // concluding reports what cannot be read
+	if !slices.ContainsFunc(nodes, func(node record.Node) bool { return node.Host.OtherKills > 0 || node.Partial }) {
+		return nil
+	}
+	const accountingLag = 2 * time.Second
+	time.Sleep(accountingLag)
+	history, _ := client.History(context.WithoutCancel(ctx), j.here.Job)
+	// An earlier row is an earlier start, or another job that has had this id.
+	if last := len(history) - 1; last >= 0 && (history[last].End.IsZero() || history[last].Name == j.stored.Folder.Name()) {
+		return history[last].OutOfMemory
 	}
 	return nil
 }
