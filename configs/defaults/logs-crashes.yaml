@@ -110,6 +110,7 @@ logs:
         - 'CUDA Exception: (?:warp|lane|device) '
         - 'invalid memory reference'
         - '\.(?:c|cpp|cu):\d+:? +(?:Fatal: |\w+_ASSERT\(.*\) failed)'
+        - '\(SIG(?:SEGV|BUS|FPE|ILL)\)'
       unless:
         - 'handler|\b(?:avoid|prevent|fix|fixes|workaround|may|might|can)\b'
 

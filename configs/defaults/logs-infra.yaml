@@ -168,6 +168,7 @@ logs:
         - 'insufficient shared memory \(shm\)'
         - 'mount\.(?:nfs4?|lustre): .*(?:timed out|not responding|no route)'
         - 'workers are out of shared memory'
+        - '\bNFS server (?:\S+ )?is not responding'
 
     nccl-node:
       cause: infra

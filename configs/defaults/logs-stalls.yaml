@@ -69,6 +69,7 @@ logs:
         - 'nvshmem\b.{0,20}timeout (?:in|on|while)'
         - '\bwith no output \(exceeded'
         - '\b(?:is|are|was|been) (?:stalled|stuck|hung|blocked) for (?:longer|more) than \d'
+        - 'timeout caused pair closure'
       unless:
         - '^(?:setting|using|starting|started|enabling|enabled)\b|store.based barrier|\b(?:(?:is )?set to|will (?:be|fire|abort)|disabled)\b'
 
@@ -117,7 +118,7 @@ logs:
         - '^Timeout \(\d+:\d\d:\d\d\)!'
         - '\*\*\*Timeout +[\d.]+ sec'
         - 'timeout: sending signal'
-        - '(?:exit|return) ?(?:code|status):? ?=?124\b'
+        - '(?:exit|return|exited with) ?(?:code|status):? ?=?124\b'
         - 'killed (?:by|due to|after) (?:an? |the )?(?:\w+ )?timeout'
         - 'timeout of \d\S* ?\w* (?:was )?(?:exceeded|reached|expired)'
         - 'exceeded (?:the |its )?timeout'

@@ -10,7 +10,8 @@ logs:
         - ['\bENOMEM\b|\berrno[ =:]+12\b|ObjectStoreFull|ray\.exceptions\.OutOfMemory']
         - - '\b(?:host|cpu|system|pinned|shared host|node|cgroup|physical|main) (?:memory|mem\b|buffer|cache|pool|swap)|\bRAM\b|\bRSS\b|alloc_cpu|CPUAllocator|memory (?:on|of) the (?:node|host)|(?:node|host) has .*[GM]i?B|(?-i:\bmmap\b)'
           - &short '\bOOM\b|out.of.memory|not enough|insufficient|lack of|exhausted|too (?:low|little|small)|none left|ran out|run(?:s|ning)? (?:out|low)|\bonly \d|(?:more|larger|bigger) .*than|(?:cannot|can.t|could not|couldn.t|unable to|failed to) (?:allocate|reserve|fit|get|grow|pin|map|hold)|(?:not|n.t) fit|alloc\w* .{0,30}(?:fail|denied|refused)|memalign|is full|\bneed\w*\b.*\b(?:available|free|left)\b|no (?:\w+ ){0,2}(?:memory|room|space)|\bexceed|over (?:the|its) .*limit'
-        - ['\bOOM\b|out.of.memory', '\bkill|\b137\b|\bcgroup|\bkernel\b']
+        - ['\d ?[GT]i?B of (?:RAM|host memory)', '\b(?:need|requir)']
+        - ['\bOOM\b|out.?of.?memory', '\bkill|\b137\b|\bcgroup|\bkernel\b']
       unless:
         - '\b(?:gpu|cuda|device|video) (?:ram|memory)|\bcuda:\d|\bibv_|\b(?:may|might|possibly|probably|perhaps|likely|check|common cause)\b'
 
@@ -22,9 +23,9 @@ logs:
         - ['(?:kv|mamba|paged).?(?:cache|pool)|\bweights\b', '\b(?:need|require|take|want)\w*', '\d ?[GM]i?B', '\b(?:free|available|left|remains?)\b']
         - ['(?:not enough|insufficient|out of) memory', '\b(?:prefill|decode|batch|tokens|activations?|cuda graphs?)\b']
         - ['(?:kv|mamba|paged).?(?:cache|pool)', '\b(?:0|zero|no) (?:tokens|blocks|pages)\b']
-        - ['enough (?:gpu|device) (?:ram|memory)|AcceleratorError: out of memory|NV_ERR_NO_MEMORY|\bcudaMalloc\w*\b.*(?:returned|error|code|status):? 2\b']
+        - ['enough (?:gpu|device) (?:ram|memory)|AcceleratorError: out of memory|NV_ERR_NO_MEMORY|\bCUDA error:? 2\b|\bcudaMalloc\w*\b.*(?:returned|error|code|status):? 2\b']
       unless:
-        - 'max_(?:seq|input)_len \(|\b(?:may|might|possibly|probably|perhaps|likely|common cause)\b'
+        - 'max_(?:seq|input)_len \(|not (?:released|freed)|\bleak|\b(?:may|might|possibly|probably|perhaps|likely|common cause)\b'
 
     stall:
       cause: hang
@@ -33,12 +34,12 @@ logs:
           - 'timed? ?out\b(?:[^=_]|$)|expired|never (?:reach|arriv|join|return|finish|complet|came)|(?:not|n.t) (?:reach|arrive|join|return|finish|complete|respond|answer)|\b(?:stuck|stalled|silent|missed|overdue|stopped \d|(?:running|ran) for \d|still waiting|waited)|\d ?s\w* old'
         - ['\b(?:hang|hangs|hung|deadlock(?:ed)?|livelock|wedged)\b|no (?:forward )?progress|with no output']
       unless:
-        - '\b(?:may|might|could) (?:hang|deadlock)'
+        - '\b(?:may|might|could) (?:hang|deadlock)|store.based barrier|initializing process group'
 
     out-of-time:
       cause: timeout
       match:
-        - ['\b(?:deadline|time.?limit|wall.?(?:time|clock)|time budget|start.?up limit)\b|\btimeout\b(?:[^=_]|$)', '\b(?:passed|reached|exceed\w*|expired|elapsed|hit|over|after|ran out|killing|stopping)\b']
+        - ['\b(?:deadline|time.?limit|wall.?(?:time|clock)|time budget|start.?up limit|limit of \d+ ?(?:s|seconds|min|minutes|h|hours))\b|\btimeout\b(?:[^=_]|$)', '\b(?:passed|reached|exceed\w*|expired|elapsed|hit|over|past|after|ran out|killing|stopping)\b']
         - - '\b(?:waited|waiting|within|used up|are up|elapsed|(?:reach\w*|answer\w*|respon\w*|connect\w*|ready|reply|regist\w*) .*after|gave up|giving up|still (?:loading|starting|running)|(?:not|never) (?:\w+ )?(?:ready|healthy|up|finished|started))\b'
           - '\d[ -]?(?:s|secs?|seconds?|min|minutes?|h|hours?)\b'
       unless:
@@ -63,7 +64,7 @@ logs:
       cause: config
       match:
         - - '(?:^|[\s`''"(])--[a-z]{2}|\b(?:[tpedc]p|world|batch|block|page|head|vocab|group)[_ ]?size\b|\bmax_\w+|(?-i:\bmax[A-Z])|\b(?:draft|output|window) (?:len|length|size)|\b(?:enable|use|num|kv_cache)_\w+|_(?:backend|config|mode|type)\b|parallel|\b(?:dtype|data type|quantiz\w*|fp[48]|nvfp4|bfloat16|int[48]|FMHA|plugin|backend|beam width|attention heads|architecture|prompt|(?:input|sequence|context) length|lora|speculative|chunked)\b|\b(?:argument|option|parameter|flag|setting|config\w*)s?\b'
-          - '\b(?:must|should|requires?|required|needs?|conflicts?|invalid|unknown|unrecogni[sz]ed|unsupported|incompatible|mismatch|rejected|exceeds?|too (?:long|large|many|big|small)|out of range)\b|\bnot (?:\w+ )?(?:allowed|supported|valid|permitted|divide|divisible|match|implemented|compatible)|\bcannot (?:both )?be\b|(?:not|n.t) work|\b(?:more|larger|greater|less|smaller) than\b.*\b(?:allow|limit|max|min)|\bonly\b.*\b(?:allowed|supported|available|valid|works?)\b|\b(?:was|is) (?:requested|set|enabled|given),? but\b|!=|(?:over|above) the .*limit|error parsing'
+          - '\b(?:must|should|requires?|required|needs?|conflicts?|invalid|unknown|unrecogni[sz]ed|unsupported|incompatible|mismatch|rejected|exceeds?|too (?:long|large|many|big|small)|out of range)\b|\bnot (?:\w+ )?(?:allowed|supported|valid|permitted|divide|divisible|match|implemented|compatible)|\bcannot (?:both )?be\b|(?:not|n.t) work|\b(?:more|larger|greater|less|smaller) than\b.*\b(?:allow|limit|max|min)|\bonly\b.*\b(?:allowed|supported|available|valid|works?)\b|\b(?:was|is) (?:requested|set|enabled|given),? but\b|!=|(?:over|above) the .*limit|\bbeyond\b|error parsing'
         - ['\b(?:needs?|requires?|only)\b', '\b(?:ampere|hopper|blackwell|compute capability|sm_? ?\d{2,3})\b']
         - ['error parsing', 'config']
       unless:
