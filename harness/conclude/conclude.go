@@ -133,6 +133,10 @@ func (r *Reader) Abandoned(start record.Start) (record.Run, bool) {
 	if start.Job != "" || start.Cluster != "" || !proctree.Dead(start.Owner) {
 		return record.Run{}, false
 	}
+	// The owner may have finished and left since the run was read as open.
+	if _, err := os.Stat(filepath.Join(start.Dir, record.RunFile)); err == nil {
+		return record.Run{}, false
+	}
 	proctree.KillStrays(start.Dir)
 	ended := start.Started
 	if log, err := os.Stat(filepath.Join(start.Dir, record.OutputLog)); err == nil && log.ModTime().After(ended) {

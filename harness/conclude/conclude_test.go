@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/proctree"
 	"github.com/unwaive/unwaive/harness/record"
 )
 
@@ -64,5 +65,26 @@ func TestFoldersAreReadIntoOutcomes(t *testing.T) {
 		if got := reader.Run(start, test.ending); got.Outcome != test.want {
 			t.Errorf("%s: got %s (%s), want %s", name, got.Outcome, got.Signature, test.want)
 		}
+	}
+}
+
+func TestARunThatEndedAMomentAgoIsNotAbandoned(t *testing.T) {
+	reader, err := NewReader(configs.Default())
+	if err != nil {
+		t.Fatal(err)
+	}
+	start := record.Start{Dir: t.TempDir(), Owner: proctree.Self()}
+	start.Owner.PIDStart++ // an earlier holder of this pid
+	if !proctree.Dead(start.Owner) {
+		t.Skip("this system gives no proof of death")
+	}
+	if run, abandoned := reader.Abandoned(start); !abandoned || run.Outcome != record.Unknown {
+		t.Errorf("with no record of its end: %v, %s", abandoned, run.Outcome)
+	}
+	if err := os.WriteFile(filepath.Join(start.Dir, record.RunFile), []byte("{}"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, abandoned := reader.Abandoned(start); abandoned {
+		t.Error("a finished run was closed as a failure")
 	}
 }
