@@ -15,6 +15,7 @@ import (
 
 	"github.com/unwaive/unwaive/configs"
 	"github.com/unwaive/unwaive/harness/record"
+	_ "github.com/unwaive/unwaive/harness/testenv/seeded"
 )
 
 func TestHistoryFileAsPeopleSaveIt(t *testing.T) {

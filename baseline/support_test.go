@@ -1,7 +1,6 @@
 package baseline
 
 import (
-	"flag"
 	"fmt"
 	"math"
 	"os"
@@ -13,12 +12,6 @@ import (
 	"github.com/unwaive/unwaive/configs"
 	"github.com/unwaive/unwaive/harness/record"
 )
-
-func TestMain(m *testing.M) {
-	// -rapid.seed=0 on the command line tries other inputs.
-	_ = flag.Set("rapid.seed", "1")
-	os.Exit(m.Run())
-}
 
 const (
 	throughput = "d_token_throughput"

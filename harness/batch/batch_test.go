@@ -10,6 +10,7 @@ import (
 
 	"github.com/unwaive/unwaive/configs"
 	"github.com/unwaive/unwaive/harness/record"
+	_ "github.com/unwaive/unwaive/harness/testenv/seeded"
 	"github.com/unwaive/unwaive/harness/verdict"
 )
 

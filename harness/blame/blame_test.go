@@ -7,6 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/unwaive/unwaive/harness/record"
+	_ "github.com/unwaive/unwaive/harness/testenv/seeded"
 )
 
 const gib = 1 << 30

@@ -9,6 +9,7 @@ import (
 	"github.com/unwaive/unwaive/harness/batch"
 	"github.com/unwaive/unwaive/harness/jobstore"
 	"github.com/unwaive/unwaive/harness/record"
+	_ "github.com/unwaive/unwaive/harness/testenv/seeded"
 )
 
 func caseOf(index, gpus, remaining int) *progress {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/unwaive/unwaive/harness/logscan"
 	"github.com/unwaive/unwaive/harness/record"
+	_ "github.com/unwaive/unwaive/harness/testenv/seeded"
 )
 
 const mib = 1 << 20

@@ -11,6 +11,7 @@ import (
 
 	"github.com/unwaive/unwaive/harness/proctree"
 	"github.com/unwaive/unwaive/harness/record"
+	_ "github.com/unwaive/unwaive/harness/testenv/seeded"
 )
 
 func TestGraceHBMIsNotHostMemory(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/testenv"
+	_ "github.com/unwaive/unwaive/harness/testenv/seeded"
 )
 
 const suite = `

@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/unwaive/unwaive/harness/record"
+	_ "github.com/unwaive/unwaive/harness/testenv/seeded"
 )
 
 var gemma = record.Case{ID: "perf/test_x.py::test_e2e[gemma $(id) ../..]", Platform: "H100"}

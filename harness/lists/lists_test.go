@@ -16,6 +16,7 @@ import (
 	"github.com/unwaive/unwaive/harness/atomicfile"
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/testenv/scene"
+	_ "github.com/unwaive/unwaive/harness/testenv/seeded"
 )
 
 func open(t testing.TB, s *scene.Scene) *Draft {

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/unwaive/unwaive/harness/record"
+	_ "github.com/unwaive/unwaive/harness/testenv/seeded"
 )
 
 const (

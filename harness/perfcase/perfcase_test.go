@@ -12,6 +12,7 @@ import (
 
 	"github.com/unwaive/unwaive/configs"
 	"github.com/unwaive/unwaive/harness/testenv"
+	_ "github.com/unwaive/unwaive/harness/testenv/seeded"
 	"github.com/unwaive/unwaive/harness/textfile"
 )
 

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	_ "github.com/unwaive/unwaive/harness/testenv/seeded"
 )
 
 func TestMatches(t *testing.T) {

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	_ "github.com/unwaive/unwaive/harness/testenv/seeded"
 )
 
 func statLine(name string) string {

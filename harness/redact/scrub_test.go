@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/unwaive/unwaive/harness/atomicfile"
+	_ "github.com/unwaive/unwaive/harness/testenv/seeded"
 )
 
 func write(t testing.TB, dir, name, text string) string {

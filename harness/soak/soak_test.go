@@ -15,6 +15,7 @@ import (
 	"github.com/unwaive/unwaive/configs"
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/soak"
+	_ "github.com/unwaive/unwaive/harness/testenv/seeded"
 	"github.com/unwaive/unwaive/harness/verdict"
 )
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/unwaive/unwaive/configs"
 	"github.com/unwaive/unwaive/harness/testdb"
+	_ "github.com/unwaive/unwaive/harness/testenv/seeded"
 )
 
 func moveFirst(text string) (string, error) {

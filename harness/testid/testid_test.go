@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/unwaive/unwaive/harness/testenv"
+	_ "github.com/unwaive/unwaive/harness/testenv/seeded"
 )
 
 func TestSelect(t *testing.T) {

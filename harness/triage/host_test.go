@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	_ "github.com/unwaive/unwaive/harness/testenv/seeded"
 )
 
 func TestAMemoryShortageIsNoBreakInAnyOrder(t *testing.T) {

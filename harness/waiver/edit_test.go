@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	_ "github.com/unwaive/unwaive/harness/testenv/seeded"
 	"github.com/unwaive/unwaive/harness/waiver"
 )
 

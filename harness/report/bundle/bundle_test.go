@@ -22,6 +22,7 @@ import (
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/redact"
 	"github.com/unwaive/unwaive/harness/report/internal/fixture"
+	_ "github.com/unwaive/unwaive/harness/testenv/seeded"
 )
 
 func must(t *testing.T, errs ...error) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/report/internal/fixture"
+	_ "github.com/unwaive/unwaive/harness/testenv/seeded"
 	"github.com/unwaive/unwaive/harness/verdict"
 )
 
