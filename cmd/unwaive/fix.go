@@ -34,14 +34,12 @@ Exit status: 0 when it is recorded, with or without warnings; 2 on trouble.`,
 			if len(args) != 1 {
 				return errors.New("name one bug, as in `unwaive fix 6571410 --commit SHA`")
 			}
-			// UNWAIVE_COMMIT is the commit under test, which is no root cause.
-			given := fix
 			config, err := shared.settings(cmd)
 			if err != nil {
 				return err
 			}
-			given.Bug = args[0]
-			done, err := recordFix(config, given, replace)
+			fix.Bug = args[0]
+			done, err := recordFix(config, fix, replace)
 			if err != nil {
 				return err
 			}
@@ -53,6 +51,8 @@ Exit status: 0 when it is recorded, with or without warnings; 2 on trouble.`,
 		},
 	}
 	cmd.Flags().StringVar(&fix.Commit, "commit", "", "the commit that fixed it, by `SHA`")
+	// UNWAIVE_COMMIT is the commit under test, which is no root cause.
+	cmd.Flags().Lookup("commit").Annotations = map[string][]string{typedOnly: nil}
 	cmd.Flags().StringVar(&fix.Note, "note", "", "what fixed it, as `TEXT`: a driver, an image, a baseline")
 	cmd.Flags().StringVar(&fix.Signature, "signature", "", "`TEXT` from the failure that was fixed (default: the failures on record before the fix)")
 	cmd.Flags().BoolVar(&replace, "replace", false, "withdraw the root causes that the bug has so far")

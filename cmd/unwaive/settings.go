@@ -26,6 +26,9 @@ var settingFlags = []string{
 	"memory-limit", "min-runs", "platform", "repo", "store", "timeout", "waives",
 }
 
+// typedOnly marks a flag that only shares its name with a setting.
+const typedOnly = "typed-only"
+
 // sharedFlags are the flags that every command takes.
 type sharedFlags struct {
 	configFile string
@@ -79,7 +82,7 @@ func fillFromEnvironment(flags *pflag.FlagSet) error {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		variable := "UNWAIVE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 		value := os.Getenv(variable)
-		if flag.Changed || value == "" || !slices.Contains(settingFlags, flag.Name) {
+		if _, exempt := flag.Annotations[typedOnly]; exempt || flag.Changed || value == "" || !slices.Contains(settingFlags, flag.Name) {
 			return
 		}
 		if err := flags.Set(flag.Name, value); err != nil {
