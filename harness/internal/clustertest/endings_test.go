@@ -45,7 +45,10 @@ var endings = []ending{
 	{name: "out of memory", script: grow, want: once(record.HostOOM)},
 	{name: "a step out of memory", script: "srun -N1 -n1 --relative=1 " + grow + " 2>/dev/null; true", want: once(record.HostOOM), needsRoot: true},
 	{name: "agent killed", script: "kill -KILL $PPID; " + stay, want: once(record.Unknown), signature: "ended before its run"},
-	{name: "agent killed after a failure", script: "echo 'torch.OutOfMemoryError: CUDA out of memory'; kill -KILL $PPID; " + stay, want: once(record.GPUOOM)},
+	{
+		name: "agent killed after a failure", want: once(record.GPUOOM),
+		script: `echo 'torch.OutOfMemoryError: CUDA out of memory'; until [ -s "$UNWAIVE_RUN_DIR/output.log" ]; do sleep 0.1; done; kill -KILL $PPID; ` + stay,
+	},
 	{name: "requeued", script: stay, admin: "scontrol requeue $JOB", want: voidThenPass, signature: "requeued"},
 	{
 		name: "requeued and started again", script: killedWithTheJob, want: voidThenPass, signature: "requeued",
