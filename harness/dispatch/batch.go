@@ -115,6 +115,7 @@ func sameFolder(a, b string) bool {
 func (b *Batch) ownConfig() (configs.Config, error) {
 	config, err := configs.Parse(b.Settings.ConfigFile, []byte(b.Settings.ConfigText))
 	config.Run, config.Repo = b.Settings.Run, configs.Path(b.Settings.Repo)
+	config.Store.URL = b.Settings.StoreURL
 	if b.Source != "" {
 		config.Repo = configs.Path(b.Source)
 	}

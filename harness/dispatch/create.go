@@ -84,7 +84,7 @@ func (p *Plan) settings() (jobstore.Settings, error) {
 	config := p.source.Config
 	settings := jobstore.Settings{Format: record.Format, Run: config.Run, Cluster: p.cluster.Profile(), Command: p.request.Command, SideEnv: p.request.Env}
 	secrets, plain := splitSecrets(os.Environ())
-	settings.Env = plain
+	settings.Env, settings.StoreURL = plain, config.Store.URL
 	for _, entry := range secrets {
 		name, _, _ := strings.Cut(entry, "=")
 		settings.Secrets = append(settings.Secrets, name)

@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"github.com/unwaive/unwaive/harness/dispatch"
+	"github.com/unwaive/unwaive/harness/evidence"
 	"github.com/unwaive/unwaive/harness/jobstore"
+	"github.com/unwaive/unwaive/harness/store"
 	"github.com/unwaive/unwaive/harness/trtllm"
 	"github.com/unwaive/unwaive/nvml"
 	"github.com/unwaive/unwaive/slurm"
@@ -79,7 +81,24 @@ func Close(ctx context.Context, folder jobstore.Folder) error {
 		// A controller that is back after an outage first ends the jobs that ran over.
 		return b.Advance(context.WithoutCancel(ctx))
 	}
-	return err
+	return errors.Join(err, share(ctx, b.Evidence))
+}
+
+// share comes last, so that a store out of reach holds up no job.
+func share(ctx context.Context, source *evidence.Source) error {
+	if source.Config.Store.URL == "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(source.Config.Store.Deadline))
+	defer cancel()
+	team, err := store.Open(source.Config)
+	if err == nil {
+		_, err = team.Send(ctx, source.Ledger)
+	}
+	if err != nil {
+		return fmt.Errorf("%w; the runs stay in the ledger, and `unwaive status` or `unwaive sync` sends them", err)
+	}
+	return nil
 }
 
 func (j *job) setup() (trtllm.Setup, error) {

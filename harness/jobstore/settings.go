@@ -19,6 +19,8 @@ type Settings struct {
 	// Run and Cluster have the flags, and what sinfo knew, laid over them.
 	Run     configs.Run     `json:"run"`
 	Cluster configs.Cluster `json:"cluster"`
+	// StoreURL is where closers send the runs, or empty.
+	StoreURL string `json:"store_url,omitempty"`
 	// Repo and Dir are where the user's checkout and shell were.
 	Repo    string   `json:"repo"`
 	Dir     string   `json:"dir"`
