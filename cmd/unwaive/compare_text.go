@@ -12,7 +12,6 @@ import (
 
 	"github.com/unwaive/unwaive/harness/compare"
 	"github.com/unwaive/unwaive/harness/dispatch"
-	"github.com/unwaive/unwaive/harness/gitrepo"
 	"github.com/unwaive/unwaive/harness/interleave"
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/terminal"
@@ -91,7 +90,7 @@ func comparisonNotes(outcome *interleave.Outcome) []string {
 	if fix := outcome.Fix; fix != nil {
 		what := fix.Note
 		if fix.Commit != "" {
-			what = "commit " + gitrepo.Short(fix.Commit) + " " + fix.Subject
+			what = "commit " + record.ShortCommit(fix.Commit) + " " + fix.Subject
 		}
 		notes = append(notes, "Recorded as the root cause: "+what, "The waiver stays until `unwaive run` or `submit` finds the case recovered.")
 	}

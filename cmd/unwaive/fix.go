@@ -10,7 +10,6 @@ import (
 
 	"github.com/unwaive/unwaive/configs"
 	"github.com/unwaive/unwaive/harness/evidence"
-	"github.com/unwaive/unwaive/harness/gitrepo"
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/terminal"
 )
@@ -72,14 +71,14 @@ func printFix(out io.Writer, done *evidence.RecordedFix) {
 	item := func(label, text string) { fmt.Fprint(out, style.Hanging(label, terminal.Plain(text))) }
 	what := done.Fix.Note
 	if done.Fix.Commit != "" {
-		what = fmt.Sprintf("commit %s %s", gitrepo.Short(done.Fix.Commit), done.Fix.Subject)
+		what = fmt.Sprintf("commit %s %s", record.ShortCommit(done.Fix.Commit), done.Fix.Subject)
 	}
 	item("", fmt.Sprintf("Recorded for bug %s: %s", done.Fix.Bug, what))
 	for _, checked := range done.Cases {
 		fmt.Fprintln(out)
 		against := "not rerun yet, so checked against HEAD"
 		if checked.Rerun {
-			against = "tested on " + cmp.Or(gitrepo.Short(checked.Commit), "an unknown commit")
+			against = "tested on " + cmp.Or(record.ShortCommit(checked.Commit), "an unknown commit")
 		}
 		item("", fmt.Sprintf("%s on %s, %s", checked.ID, cmp.Or(checked.Platform, "any platform"), against))
 		item("  root cause: ", checked.RootCause.Summary)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/unwaive/unwaive/harness/gitrepo"
+	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/terminal"
 	"github.com/unwaive/unwaive/harness/triage"
 )
@@ -86,7 +86,7 @@ func printGroup(out io.Writer, style terminal.Style, group triage.Group, verbose
 	field("onset", group.Onset.Format(time.RFC3339))
 	field("latest", group.Latest.Format(time.RFC3339))
 	if group.Kind == triage.Broken {
-		field("commits", fmt.Sprintf("last good %s, first bad %s", cmp.Or(gitrepo.Short(group.LastGood), "unknown"), cmp.Or(gitrepo.Short(group.FirstBad), "unknown")))
+		field("commits", fmt.Sprintf("last good %s, first bad %s", cmp.Or(record.ShortCommit(group.LastGood), "unknown"), cmp.Or(record.ShortCommit(group.FirstBad), "unknown")))
 	}
 	field("cases", group.Cases...)
 	field("nodes", cmp.Or(strings.Join(group.Nodes, ", "), "not recorded"))

@@ -97,11 +97,3 @@ func readLog(dir string, args ...string) ([]Commit, error) {
 	}
 	return commits, nil
 }
-
-// Short abbreviates a full hash, and leaves any other name alone.
-func Short(commit string) string {
-	if len(commit) >= 40 {
-		return commit[:10]
-	}
-	return commit
-}

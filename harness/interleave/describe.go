@@ -10,13 +10,12 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/jedib0t/go-pretty/v6/text"
 
-	"github.com/unwaive/unwaive/harness/gitrepo"
 	"github.com/unwaive/unwaive/harness/record"
 )
 
 // traits lists all that can set an arm apart, its code first.
 func (a *arm) traits() []string {
-	code := "commit " + cmp.Or(gitrepo.Short(a.series.Commit), "unknown")
+	code := "commit " + cmp.Or(record.ShortCommit(a.series.Commit), "unknown")
 	if a.edits != "" {
 		code += " with uncommitted changes " + a.edits
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/unwaive/unwaive/harness/gitrepo"
 	"github.com/unwaive/unwaive/harness/lists"
 	"github.com/unwaive/unwaive/harness/record"
 )
@@ -100,7 +99,7 @@ func (b *builder) commitObjection(s *subject) string {
 	case newest == "" || err != nil:
 		b.note("git does not know the commit of a streak's newest pass, so it was not checked that the streak is of this branch")
 	case !held:
-		return fmt.Sprintf("its newest pass is of %s, which is not an ancestor of HEAD; rebase onto that", gitrepo.Short(newest))
+		return fmt.Sprintf("its newest pass is of %s, which is not an ancestor of HEAD; rebase onto that", record.ShortCommit(newest))
 	}
 	return ""
 }

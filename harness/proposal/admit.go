@@ -87,18 +87,18 @@ func (b *builder) checkCommit(tested string) string {
 	held, err := b.source.Causes.Past.Contains(b.checkout.head.Hash, tested)
 	switch {
 	case errors.Is(err, gitrepo.ErrUnknownCommit):
-		return fmt.Sprintf("it was tested on %s, which this checkout does not have, so that is not an ancestor of HEAD; fetch it, or rerun it here", gitrepo.Short(tested))
+		return fmt.Sprintf("it was tested on %s, which this checkout does not have, so that is not an ancestor of HEAD; fetch it, or rerun it here", record.ShortCommit(tested))
 	case err != nil:
 		return fmt.Sprintf("git cannot say whether the tested commit is an ancestor of HEAD: %v", err)
 	case !held:
-		return fmt.Sprintf("it was tested on %s, which is not an ancestor of HEAD; rebase onto that, or rerun it here", gitrepo.Short(tested))
+		return fmt.Sprintf("it was tested on %s, which is not an ancestor of HEAD; rebase onto that, or rerun it here", record.ShortCommit(tested))
 	}
 	commit, err := gitrepo.Describe(string(b.source.Config.Repo), tested)
 	if err != nil {
 		return err.Error()
 	}
 	if behind := b.checkout.head.Date.Sub(commit.Date); behind > time.Duration(b.source.Config.Apply.MaxEvidenceAge) {
-		return fmt.Sprintf("it was tested on %s, which is %s older than HEAD; %s", gitrepo.Short(tested), describeAge(behind), b.ageRemedy())
+		return fmt.Sprintf("it was tested on %s, which is %s older than HEAD; %s", record.ShortCommit(tested), describeAge(behind), b.ageRemedy())
 	}
 	return ""
 }
@@ -153,7 +153,7 @@ func (b *builder) failedSince(target *target, result *verdict.Result) string {
 		if inCI {
 			what = "it has failed in CI since, in " + cmp.Or(run.Job, "run "+run.RunID)
 		}
-		return fmt.Sprintf("%s on %s (%s): %s", what, cmp.Or(gitrepo.Short(run.Commit), "an unknown commit"), run.Outcome, run.Signature)
+		return fmt.Sprintf("%s on %s (%s): %s", what, cmp.Or(record.ShortCommit(run.Commit), "an unknown commit"), run.Outcome, run.Signature)
 	}
 	return ""
 }
@@ -163,7 +163,7 @@ func (b *builder) waiverObjection(current *line, target *target, result *verdict
 	const remedy = "so the failure that it is for may be newer than the passes; rerun it"
 	if added, found := b.source.Causes.Past.Added(current.Waiver.Waiver); found && result.Commit != "" {
 		if tested, err := b.source.Causes.Past.Contains(result.Commit, added.Hash); err == nil && !tested {
-			return fmt.Sprintf("%s was added in %s, after the tested commit, %s", current.name(), gitrepo.Short(added.Hash), remedy)
+			return fmt.Sprintf("%s was added in %s, after the tested commit, %s", current.name(), record.ShortCommit(added.Hash), remedy)
 		}
 	}
 	sameBug := func(w record.Waiver) bool { return w.Bug == current.Bug }

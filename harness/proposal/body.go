@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/unwaive/unwaive/harness/gitrepo"
 	"github.com/unwaive/unwaive/harness/markdown"
 	"github.com/unwaive/unwaive/harness/pullrequest"
 	"github.com/unwaive/unwaive/harness/record"
@@ -129,7 +128,7 @@ func caseTable(platform string, cases []Unwaived) pullrequest.Section {
 			passed += ", **unverified**"
 		}
 		section.Rows = append(section.Rows, markdown.Row(markdown.CodeCell(unwaived.ID), strings.Join(bugs, ", "), age, passed,
-			fmt.Sprintf("≤ %.1f%%", 100*result.FailureRateUpper), gate, markdown.Text(cmp.Or(gitrepo.Short(result.Commit), "unknown")), string(unwaived.Placement)))
+			fmt.Sprintf("≤ %.1f%%", 100*result.FailureRateUpper), gate, markdown.Text(cmp.Or(record.ShortCommit(result.Commit), "unknown")), string(unwaived.Placement)))
 	}
 	return section
 }

@@ -82,6 +82,14 @@ func (s Series) Matches(other Series) bool {
 		(s.Driver == other.Driver || s.Driver == "" || other.Driver == "")
 }
 
+// ShortCommit abbreviates a full hash, and leaves any other name alone.
+func ShortCommit(commit string) string {
+	if len(commit) >= 40 {
+		return commit[:10]
+	}
+	return commit
+}
+
 // SameCommit also takes a hash that is abbreviated as far as git does by default.
 func SameCommit(a, b string) bool {
 	if len(a) > len(b) {

@@ -91,7 +91,7 @@ func Bound(result *verdict.Result) string { return fmt.Sprintf("%.1f%%", 100*res
 func describeCounts(result *verdict.Result) string {
 	counts := tally(result.Passes, result.Failures, result.Void)
 	if result.Commit != "" {
-		counts += " on " + ShortCommit(result.Commit)
+		counts += " on " + record.ShortCommit(result.Commit)
 	}
 	return fmt.Sprintf("%s; failure rate at most %s (95%% bound)", counts, Bound(result))
 }
@@ -180,7 +180,7 @@ func waivers(result *verdict.Result) []Fact {
 	case age == nil:
 		return append(facts, Fact{"age", plain("unknown: git does not show when it was waived")})
 	default:
-		return append(facts, Fact{"age", words("%s, since %s (%s)", Count(age.Days, "day"), age.Since.UTC().Format(dayUTC), ShortCommit(age.Commit))})
+		return append(facts, Fact{"age", words("%s, since %s (%s)", Count(age.Days, "day"), age.Since.UTC().Format(dayUTC), record.ShortCommit(age.Commit))})
 	}
 }
 
@@ -224,14 +224,6 @@ func Count(count int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", count, noun)
-}
-
-// ShortCommit abbreviates a full hash.
-func ShortCommit(commit string) string {
-	if len(commit) >= 40 {
-		return commit[:10]
-	}
-	return commit
 }
 
 const (

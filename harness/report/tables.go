@@ -55,7 +55,7 @@ func runTable(runs []verdict.Run, mixed bool) Table {
 		run := &runs[i]
 		var purpose, commit, signature Cell
 		if mixed {
-			purpose, commit, signature = plain(string(run.Purpose)), code(ShortCommit(run.Commit)), code(run.Signature)
+			purpose, commit, signature = plain(string(run.Purpose)), code(record.ShortCommit(run.Commit)), code(run.Signature)
 		}
 		table.Rows = append(table.Rows, []Cell{
 			code(run.RunID), plain(run.Started.UTC().Format(minuteUTC)), purpose, commit, Outcome(run), plain(took(run)), plain(requests(run)),

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/unwaive/unwaive/harness/gitrepo"
 	"github.com/unwaive/unwaive/harness/logscan"
 	"github.com/unwaive/unwaive/harness/record"
 )
@@ -23,13 +22,13 @@ func (e *Examiner) check(s *subject, fix record.Fix, cause *record.RootCause) re
 }
 
 func (e *Examiner) checkCommit(s *subject, checked *record.CheckedFix, cause *record.RootCause) {
-	name := "fix " + gitrepo.Short(checked.Commit)
+	name := "fix " + record.ShortCommit(checked.Commit)
 	if s.tested == "" {
 		cause.Notes = append(cause.Notes, "no tested commit is on record, so "+name+" cannot be looked for in it")
 	} else if in, err := e.Past.Contains(s.tested, checked.Commit); err != nil {
 		cause.Notes = append(cause.Notes, fmt.Sprintf("git cannot say whether %s was tested: %v", name, err))
 	} else if checked.InTested = &in; !in {
-		cause.Warnings = append(cause.Warnings, fmt.Sprintf("%s is not in the tested commit %s", name, gitrepo.Short(s.tested)))
+		cause.Warnings = append(cause.Warnings, fmt.Sprintf("%s is not in the tested commit %s", name, record.ShortCommit(s.tested)))
 	}
 	if s.age == nil {
 		if len(s.waivers) > 0 {
@@ -40,7 +39,7 @@ func (e *Examiner) checkCommit(s *subject, checked *record.CheckedFix, cause *re
 	if older, err := e.Past.Contains(s.age.Commit, checked.Commit); err == nil {
 		checked.AfterWaiver = new(!older)
 		if older {
-			cause.Warnings = append(cause.Warnings, fmt.Sprintf("%s was already there when the waiver was added in %s", name, gitrepo.Short(s.age.Commit)))
+			cause.Warnings = append(cause.Warnings, fmt.Sprintf("%s was already there when the waiver was added in %s", name, record.ShortCommit(s.age.Commit)))
 		}
 	}
 }
@@ -105,7 +104,7 @@ func SameFault(recorded, signature string) bool {
 func summarise(fix record.CheckedFix) string {
 	var parts []string
 	if fix.Commit != "" {
-		parts = append(parts, strings.TrimSpace("commit "+gitrepo.Short(fix.Commit)+" "+fix.Subject))
+		parts = append(parts, strings.TrimSpace("commit "+record.ShortCommit(fix.Commit)+" "+fix.Subject))
 	}
 	if fix.Note != "" {
 		parts = append(parts, fix.Note)

@@ -34,7 +34,7 @@ func (e *Examiner) commitLeads(subject *subject, cause *record.RootCause) {
 			return onlyWaives || slices.ContainsFunc(cause.Leads, func(lead record.Lead) bool { return lead.Commit == commit.Hash })
 		})
 		for _, commit := range commits[:min(len(commits), maxCommitLeads)] {
-			text := fmt.Sprintf("commit %s %s: %s", gitrepo.Short(commit.Hash), what, commit.Subject())
+			text := fmt.Sprintf("commit %s %s: %s", record.ShortCommit(commit.Hash), what, commit.Subject())
 			if tested := log.history(subject.tested); len(tested) > 0 && !tested[commit.Hash] {
 				text += " (not in the tested commit)"
 			}
@@ -79,7 +79,7 @@ func differences(runs []*record.Run) []record.Lead {
 	}{
 		{"driver", func(run *record.Run) string { return run.Driver }},
 		{"image", func(run *record.Run) string { return run.Image }},
-		{"commit", func(run *record.Run) string { return gitrepo.Short(run.Commit) }},
+		{"commit", func(run *record.Run) string { return record.ShortCommit(run.Commit) }},
 		{"config", func(run *record.Run) string { return run.Plan.Workload() }},
 		{"cluster", func(run *record.Run) string { return run.Cluster }},
 	} {

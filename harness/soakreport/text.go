@@ -7,7 +7,6 @@ import (
 	"io"
 	"strings"
 
-	"github.com/unwaive/unwaive/harness/gitrepo"
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/terminal"
 )
@@ -113,7 +112,7 @@ func (p *textPage) writeBuilds(builds []record.SoakBuild) {
 	var rows [][]string
 	for _, build := range builds {
 		row := []string{
-			build.Time.UTC().Format(minuteUTC), string(build.Mark), build.RunID, gitrepo.Short(build.Commit), build.Node, build.URL, build.Signature,
+			build.Time.UTC().Format(minuteUTC), string(build.Mark), build.RunID, record.ShortCommit(build.Commit), build.Node, build.URL, build.Signature,
 		}
 		for i := range row[:len(row)-1] {
 			row[i] = cmp.Or(terminal.Plain(row[i]), "-")

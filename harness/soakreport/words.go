@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/unwaive/unwaive/harness/gitrepo"
 	"github.com/unwaive/unwaive/harness/record"
 )
 
@@ -23,7 +22,7 @@ func Bound(streak *record.Streak) string {
 // DescribeBreak says when, where and how a build failed.
 func DescribeBreak(build *record.SoakBuild) string {
 	words := build.Time.UTC().Format(minuteUTC)
-	for _, part := range [][2]string{{" at ", gitrepo.Short(build.Commit)}, {" on ", build.Node}, {" in ", build.URL}} {
+	for _, part := range [][2]string{{" at ", record.ShortCommit(build.Commit)}, {" on ", build.Node}, {" in ", build.URL}} {
 		if part[1] != "" {
 			words += part[0] + part[1]
 		}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/unwaive/unwaive/harness/gitrepo"
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/verdict"
 )
@@ -103,7 +102,7 @@ func (j *judge) brokenGroup(f *fault) Group {
 	}
 	group.LastGood = slices.MaxFunc(good, compareSightings).Commit
 	if group.LastGood != "" && record.SameCommit(group.LastGood, group.FirstBad) {
-		group.Reason += fmt.Sprintf(" Commit %s both passed and failed, so look at the image, the driver and the data.", gitrepo.Short(group.FirstBad))
+		group.Reason += fmt.Sprintf(" Commit %s both passed and failed, so look at the image, the driver and the data.", record.ShortCommit(group.FirstBad))
 	}
 	return group
 }

@@ -9,9 +9,9 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/unwaive/unwaive/harness/gitrepo"
 	"github.com/unwaive/unwaive/harness/markdown"
 	"github.com/unwaive/unwaive/harness/pullrequest"
+	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/triage"
 	"github.com/unwaive/unwaive/harness/waiver"
 )
@@ -133,7 +133,7 @@ func commit(hash string) string {
 	if hash == "" {
 		return "not on record"
 	}
-	return markdown.CodeCell(gitrepo.Short(hash))
+	return markdown.CodeCell(record.ShortCommit(hash))
 }
 
 func distinct(words []string) []string { return slices.Compact(slices.Sorted(slices.Values(words))) }

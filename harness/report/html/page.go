@@ -141,7 +141,7 @@ func newCasePage(result *verdict.Result) *casePage {
 }
 
 func buildMark(build record.SoakBuild) mark {
-	parts := []string{build.Time.UTC().Format("2 Jan 15:04"), string(build.Mark), report.ShortCommit(build.Commit), build.Node, build.Signature}
+	parts := []string{build.Time.UTC().Format("2 Jan 15:04"), string(build.Mark), record.ShortCommit(build.Commit), build.Node, build.Signature}
 	if build.Number > 0 {
 		parts = slices.Insert(parts, 0, fmt.Sprintf("build %d", build.Number))
 	}
