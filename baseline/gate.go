@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/unwaive/unwaive/harness/record"
 )
 
@@ -89,7 +91,7 @@ func (c *gateCheck) metric(position int, name string, history record.ClientBasel
 	metric := history.Metrics[i]
 	samples := samplesOf(c.passes, c.clients, position, metric)
 	if missing := len(c.passes) - len(samples); missing > 0 {
-		c.gapf("%s is missing from %d of %s", label, missing, counted(len(c.passes), "passing run"))
+		c.gapf("%s is missing from %d of %s", label, missing, english.Plural(len(c.passes), "passing run", ""))
 	}
 	if len(samples) > 0 {
 		result := measure(history.Key.TestCaseName, metric, samples)

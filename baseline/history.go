@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/montanaflynn/stats"
 
 	"github.com/unwaive/unwaive/configs"
@@ -97,7 +98,7 @@ func damage(documents []document, metrics []string) []string {
 	if count == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("left out of the baseline: an unreadable time or figure in %s, such as %s", counted(count, "record"), first)}
+	return []string{fmt.Sprintf("left out of the baseline: an unreadable time or figure in %s, such as %s", english.Plural(count, "record", ""), first)}
 }
 
 func (d document) unreadableField(metrics []string) string {

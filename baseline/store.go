@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/unwaive/unwaive/baseline/search"
 	"github.com/unwaive/unwaive/configs"
 	"github.com/unwaive/unwaive/harness/record"
@@ -71,7 +73,7 @@ func (s *Store) Ping(ctx context.Context) (summary string, err error) {
 	if total == 0 {
 		return "", fmt.Errorf("%s has no valid post-merge record of branch %s; check baseline.source and baseline.branch", s.source.location(), s.settings.Branch)
 	}
-	return fmt.Sprintf("%s has %s of branch %s", s.source.location(), counted(total, "post-merge record"), s.settings.Branch), nil
+	return fmt.Sprintf("%s has %s of branch %s", s.source.location(), english.Plural(total, "post-merge record", ""), s.settings.Branch), nil
 }
 
 // Lookup fetches the baselines of a case's clients, in their order. Where it

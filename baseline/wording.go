@@ -15,8 +15,6 @@ import (
 // maxThrottleWarnings keeps a long soak on hot nodes from filling a report.
 const maxThrottleWarnings = 5
 
-func counted(count int, noun string) string { return english.Plural(count, noun, noun+"s") }
-
 // describe words the metric that decided a gate.
 func describe(label string, metric record.GateMetric, span *record.HistorySpan) string {
 	verb := "within"
@@ -26,10 +24,10 @@ func describe(label string, metric record.GateMetric, span *record.HistorySpan) 
 	reason := fmt.Sprintf("median %s %.2f is %s the baseline %.2f, %s the %s limit",
 		label, metric.Median, distance(metric.Median, metric.Baseline), metric.Baseline, verb, share(metric.PreMergeLimit, metric.Baseline))
 	if metric.Regressed && len(metric.Throttled) > 0 {
-		reason += fmt.Sprintf("; %s had a throttled GPU", counted(len(metric.Throttled), "slow run"))
+		reason += fmt.Sprintf("; %s had a throttled GPU", english.Plural(len(metric.Throttled), "slow run", ""))
 	}
 	if span != nil && span.Stale {
-		reason += fmt.Sprintf("; the history is %s old", counted(span.AgeDays, "day"))
+		reason += fmt.Sprintf("; the history is %s old", english.Plural(span.AgeDays, "day", ""))
 	}
 	return reason
 }
@@ -58,7 +56,7 @@ func metricWarnings(label string, metric record.GateMetric, latest *float64) []s
 	}
 	if !metric.Regressed && metric.Tripped > 0 {
 		warnings = append(warnings, fmt.Sprintf("%d of %s alone would have tripped the pre-merge gate on %s",
-			metric.Tripped, counted(len(metric.Values), "run"), label))
+			metric.Tripped, english.Plural(len(metric.Values), "run", ""), label))
 	}
 	if metric.Regressed && latest != nil && slack(metric.Maximize, *latest, metric.PreMergeLimit) < 0 {
 		warnings = append(warnings, fmt.Sprintf("the newest post-merge %s, %.2f, is past the limit too; CI excuses a regression that its branch shares, and this gate does not", label, *latest))
@@ -71,7 +69,7 @@ func staleWarning(span *record.HistorySpan) []string {
 		return nil
 	}
 	return []string{fmt.Sprintf("no recent history, so CI has no baseline; this one is from %s of %s to %s, %s old",
-		counted(span.Records, "record"), span.Oldest.Format(time.DateOnly), span.Newest.Format(time.DateOnly), counted(span.AgeDays, "day"))}
+		english.Plural(span.Records, "record", ""), span.Oldest.Format(time.DateOnly), span.Newest.Format(time.DateOnly), english.Plural(span.AgeDays, "day", ""))}
 }
 
 func throttleWarnings(runs []record.Run, metrics []record.GateMetric) []string {
@@ -88,7 +86,7 @@ func throttleWarnings(runs []record.Run, metrics []record.GateMetric) []string {
 		}
 	}
 	if more := len(warnings) - maxThrottleWarnings; more > 0 {
-		return append(warnings[:maxThrottleWarnings], "also slow on a throttled GPU: "+counted(more, "more run"))
+		return append(warnings[:maxThrottleWarnings], "also slow on a throttled GPU: "+english.Plural(more, "more run", ""))
 	}
 	return warnings
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/unwaive/unwaive/configs"
@@ -169,7 +170,7 @@ func (o *outputFlags) pack(out io.Writer, source *evidence.Source, document *rep
 		fmt.Fprintln(out, "note:", note)
 	}
 	_, err = fmt.Fprintf(out, "wrote %s (%s): %s of %s\n", terminal.Plain(name), humanize.IBytes(uint64(packed.Len())),
-		report.Count(contents.Files, "file"), report.Count(len(document.Cases), "case"))
+		english.Plural(contents.Files, "file", ""), english.Plural(len(document.Cases), "case", ""))
 	return err
 }
 

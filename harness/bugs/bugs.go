@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/unwaive/unwaive/harness/plan"
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/verdict"
@@ -96,10 +98,7 @@ func (b *Bug) readyShare() float64 { return float64(b.countReady()) / float64(le
 func (b *Bug) conclude(unread error) {
 	ready := b.countReady()
 	b.Ready = ready == len(b.Cases) && unread == nil
-	b.Reason = fmt.Sprintf("%d of %d cases ready", ready, len(b.Cases))
-	if len(b.Cases) == 1 {
-		b.Reason = fmt.Sprintf("%d of 1 case ready", ready)
-	}
+	b.Reason = fmt.Sprintf("%d of %s ready", ready, english.Plural(len(b.Cases), "case", ""))
 	if unread != nil {
 		b.Reason += "; it may have others, as the waivers were not read"
 	}

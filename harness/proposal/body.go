@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/unwaive/unwaive/harness/markdown"
 	"github.com/unwaive/unwaive/harness/pullrequest"
 	"github.com/unwaive/unwaive/harness/record"
@@ -29,7 +31,7 @@ func (p *Proposal) outline(stages, narrowed []string) pullrequest.Outline {
 		bugs = append(bugs, unwaived.bugs()...)
 	}
 	platforms := slices.Sorted(maps.Keys(byPlatform))
-	what := countOf(len(p.Unwaived), "recovered case")
+	what := english.Plural(len(p.Unwaived), "recovered case", "")
 	if len(p.Unwaived) == 1 {
 		what = p.Unwaived[0].ID[strings.LastIndex(strings.Split(p.Unwaived[0].ID, "[")[0], ":")+1:]
 	}
@@ -55,13 +57,6 @@ func (p *Proposal) outline(stages, narrowed []string) pullrequest.Outline {
 	return outline
 }
 
-func countOf(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
-}
-
 func (u Unwaived) bugs() []string {
 	var bugs []string
 	for _, removed := range u.Waivers {
@@ -80,7 +75,7 @@ func (p *Proposal) introduction() string {
 		}
 	}
 	text := fmt.Sprintf("This unwaives %s. Each passed every counted rerun on the commit shown. "+
-		"The bound is the exact one-sided 95%% upper bound on the failure rate.", countOf(len(p.Unwaived), "case"))
+		"The bound is the exact one-sided 95%% upper bound on the failure rate.", english.Plural(len(p.Unwaived), "case", ""))
 	if moved > 0 {
 		text += fmt.Sprintf("\n\nMoved from pre-merge to post-merge: %d, so that a relapse blocks nobody. A follow-up moves each back after a clean streak there.", moved)
 	}
@@ -115,7 +110,7 @@ func caseTable(platform string, cases []Unwaived) pullrequest.Section {
 		}
 		age, passed := "unknown", fmt.Sprintf("%d/%d", result.Passes, result.Passes)
 		if result.WaiverAge != nil {
-			age = countOf(result.WaiverAge.Days, "day")
+			age = english.Plural(result.WaiverAge.Days, "day", "")
 		}
 		if result.Void > 0 {
 			passed += fmt.Sprintf(", %d void", result.Void)
@@ -158,7 +153,7 @@ func (p *Proposal) rootCauses() pullrequest.Section {
 		remaining[waiver.Bug]++
 	}
 	for _, bug := range slices.Sorted(maps.Keys(said)) {
-		rest := countOf(remaining[bug], "line")
+		rest := english.Plural(remaining[bug], "line", "")
 		if remaining[bug] == 0 || bug == "" {
 			rest = "nothing"
 		}
@@ -179,7 +174,7 @@ func (p *Proposal) keptTable() pullrequest.Section {
 		}
 	}
 	if others := len(p.Kept) - len(section.Rows); others > 0 {
-		section.Text = fmt.Sprintf("Not listed, as they were not rerun: %s.", countOf(others, "other waived case"))
+		section.Text = fmt.Sprintf("Not listed, as they were not rerun: %s.", english.Plural(others, "other waived case", ""))
 	}
 	return section
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/unwaive/unwaive/harness/markdown"
 	"github.com/unwaive/unwaive/harness/pullrequest"
 	"github.com/unwaive/unwaive/harness/record"
@@ -41,7 +43,7 @@ func (p *Proposal) evidence() []pullrequest.Section {
 			return !run.Outcome.Failure() || run.VoidReason != "" || run.Purpose == record.Control
 		})
 		if len(earlier) > 0 {
-			cautions.add(name, "%s failed before this series, the last with: %s", countOf(len(earlier), "run"), earlier[len(earlier)-1].Signature)
+			cautions.add(name, "%s failed before this series, the last with: %s", english.Plural(len(earlier), "run", ""), earlier[len(earlier)-1].Signature)
 		}
 	}
 	return []pullrequest.Section{runs, gates, listOf("Warnings", cautions.lines(len(p.Unwaived)), rankDetail)}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/verdict"
 )
@@ -136,7 +138,7 @@ func (d *Document) batchGroups() []Group {
 			group.Cases = append(group.Cases, c.Case)
 			group.Table.Rows = append(group.Table.Rows, []Cell{status(string(c.Verdict)), plain(c.Platform), plain(tally(c.Passes, c.Failures, c.Void)), code(c.ID)})
 		}
-		group.Summary = fmt.Sprintf("%s of %s, from %s", Count(runs, "run"), Count(len(batch.Cases), "case"), batch.Started.UTC().Format(minuteUTC))
+		group.Summary = fmt.Sprintf("%s of %s, from %s", english.Plural(runs, "run", ""), english.Plural(len(batch.Cases), "case", ""), batch.Started.UTC().Format(minuteUTC))
 		groups = append(groups, group)
 	}
 	return groups

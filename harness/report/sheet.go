@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/unwaive/unwaive/harness/bugs"
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/verdict"
@@ -180,7 +182,7 @@ func waivers(result *verdict.Result) []Fact {
 	case age == nil:
 		return append(facts, Fact{"age", plain("unknown: git does not show when it was waived")})
 	default:
-		return append(facts, Fact{"age", words("%s, since %s (%s)", Count(age.Days, "day"), age.Since.UTC().Format(dayUTC), record.ShortCommit(age.Commit))})
+		return append(facts, Fact{"age", words("%s, since %s (%s)", english.Plural(age.Days, "day", ""), age.Since.UTC().Format(dayUTC), record.ShortCommit(age.Commit))})
 	}
 }
 
@@ -216,14 +218,6 @@ func Place(evidence record.Evidence) string {
 		return fmt.Sprintf("%s:%d", evidence.File, evidence.Line)
 	}
 	return evidence.File
-}
-
-// Count puts a number before a noun that takes an s.
-func Count(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
 }
 
 const (

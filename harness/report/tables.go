@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/verdict"
 )
@@ -135,7 +137,7 @@ func requests(run *verdict.Run) string {
 	if missing := len(clients) - len(parts); missing > 0 && len(parts) == 0 {
 		return "unaccounted"
 	} else if missing > 0 {
-		parts = append(parts, Count(missing, "client")+" unaccounted")
+		parts = append(parts, english.Plural(missing, "client", "")+" unaccounted")
 	}
 	return strings.Join(parts, "; ")
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/unwaive/unwaive/harness/terminal"
 	"github.com/unwaive/unwaive/harness/verdict"
 )
@@ -64,7 +66,7 @@ func TextGroups(out io.Writer, style terminal.Style, document *Document, by View
 	case len(groups) == 0:
 		fmt.Fprintf(page, "none of these cases has a %s\n", by)
 	case by == ByBug:
-		fmt.Fprintf(page, "%d of %s ready to close\n", ready, Count(len(groups), "bug"))
+		fmt.Fprintf(page, "%d of %s ready to close\n", ready, english.Plural(len(groups), "bug", ""))
 	default:
 		page.WriteString(style.Hanging("", document.Summary()))
 	}

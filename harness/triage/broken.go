@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/verdict"
 )
@@ -92,7 +94,7 @@ func (j *judge) brokenGroup(f *fault) Group {
 		}
 		group.Breaks = append(group.Breaks, broke)
 	}
-	group.Reason = fmt.Sprintf("It failed %s%s, with no pass since the onset.", count(len(group.Builds), "build"), onNodes(group.Nodes))
+	group.Reason = fmt.Sprintf("It failed %s%s, with no pass since the onset.", english.Plural(len(group.Builds), "build", ""), onNodes(group.Nodes))
 	if f.ofHost {
 		group.Reason += " Hosts that have all run short of memory would look the same, so check the nodes first."
 	}
@@ -111,5 +113,5 @@ func onNodes(nodes []string) string {
 	if len(nodes) == 0 {
 		return ""
 	}
-	return " on " + count(len(nodes), "node")
+	return " on " + english.Plural(len(nodes), "node", "")
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"gonum.org/v1/gonum/stat/combin"
 )
 
@@ -44,7 +45,7 @@ func (j *judge) hostSign(f *fault, failures []sighting, group Group) string {
 		return comeAndGone > 0 || passedOnFailingCommit(t, f.streak(t))
 	})
 	if othersPass && spreads(failures, group.Cases) {
-		return "It strikes " + count(len(group.Cases), "case") + " alike, while other builds pass."
+		return "It strikes " + english.Plural(len(group.Cases), "case", "") + " alike, while other builds pass."
 	}
 	return ""
 }

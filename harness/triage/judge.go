@@ -31,7 +31,7 @@ func (j *judge) groups(f *fault) []Group {
 		}
 		rest = append(rest, t)
 		if streak := len(f.streak(t)); streak > longest {
-			doubt, longest = fmt.Sprintf("It has failed %s since its last pass, but %s.", count(streak, "build"), why), streak
+			doubt, longest = fmt.Sprintf("It has failed %s since its last pass, but %s.", english.Plural(streak, "build", ""), why), streak
 		}
 	}
 	var groups []Group
@@ -49,7 +49,7 @@ func (j *judge) groups(f *fault) []Group {
 func (j *judge) otherGroup(f *fault, doubt string) Group {
 	failures := f.failures()
 	group := f.describe(failures)
-	tally := fmt.Sprintf("It failed %d of %s%s", len(group.Builds), count(group.judged(), "build"), onNodes(group.Nodes))
+	tally := fmt.Sprintf("It failed %d of %s%s", len(group.Builds), english.Plural(group.judged(), "build", ""), onNodes(group.Nodes))
 	since := fmt.Sprintf("%s passed since.", english.Plural(group.PassesSince, "build has", "builds have"))
 	comesAndGoes := slices.ContainsFunc(f.tracks, func(t *track) bool {
 		earlier, _ := f.background(t)

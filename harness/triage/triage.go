@@ -31,10 +31,10 @@ func Judge(policy configs.Triage, histories []*record.History, now time.Time) Re
 	slices.SortStableFunc(tracks, func(a, b *track) int { return cmp.Or(cmp.Compare(a.Platform, b.Platform), cmp.Compare(a.ID, b.ID)) })
 	result.frame(tracks, time.Duration(policy.Window), now)
 	if later > 0 {
-		result.Notes = append(result.Notes, fmt.Sprintf("left out %s dated after the time of judging", count(later, "run")))
+		result.Notes = append(result.Notes, fmt.Sprintf("left out %s dated after the time of judging", english.Plural(later, "run", "")))
 	}
 	if len(damaged) > 0 {
-		result.Notes = append(result.Notes, fmt.Sprintf("%s of the ledger cannot be read; `unwaive report` names them", count(len(damaged), "record")))
+		result.Notes = append(result.Notes, fmt.Sprintf("%s of the ledger cannot be read; `unwaive report` names them", english.Plural(len(damaged), "record", "")))
 	}
 
 	j := &judge{policy: policy, now: now, stricken: map[place]string{}}
@@ -142,5 +142,3 @@ func (r Result) Only(wantedCase func(id string) bool, wantedGroup func(Group) bo
 func (r Result) Broken() []Group {
 	return slices.DeleteFunc(slices.Clone(r.Groups), func(group Group) bool { return group.Kind != Broken })
 }
-
-func count(n int, noun string) string { return english.Plural(n, noun, "") }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/unwaive/unwaive/harness/record"
 )
 
@@ -22,9 +24,9 @@ func (r *Result) explain(tally Tally) (reason, next string) {
 		if r.Cause == record.Config {
 			next = "keep it waived and mend the configuration; if the mistake was in this batch's set-up, `unwaive void` the runs"
 		}
-		return fmt.Sprintf("%d of %s failed (%s)", r.Failures, plural(runs, "run"), r.Cause), next
+		return fmt.Sprintf("%d of %s failed (%s)", r.Failures, english.Plural(runs, "run", ""), r.Cause), next
 	case Regressed:
-		return fmt.Sprintf("%d of %s passed, but performance is past the pre-merge limit", r.Passes, plural(runs, "run")),
+		return fmt.Sprintf("%d of %s passed, but performance is past the pre-merge limit", r.Passes, english.Plural(runs, "run", "")),
 			"keep it waived: it works, but it would fail the performance gate"
 	case Recovered:
 		return r.explainRecovered(tally)
@@ -34,7 +36,7 @@ func (r *Result) explain(tally Tally) (reason, next string) {
 }
 
 func (r *Result) explainHostOOM() (reason, next string) {
-	failed := fmt.Sprintf("%d of %s ran out of host memory", r.Failures, plural(r.Passes+r.Failures, "run"))
+	failed := fmt.Sprintf("%d of %s ran out of host memory", r.Failures, english.Plural(r.Passes+r.Failures, "run", ""))
 	switch r.Fault {
 	case record.HostFault:
 		var nodes []string
@@ -44,7 +46,7 @@ func (r *Result) explainHostOOM() (reason, next string) {
 				nodes = append(nodes, run.OOM.Node)
 			}
 		}
-		return fmt.Sprintf("%s lost to nodes that were short of memory; the node is at fault, not the case", plural(len(faults), "run")),
+		return fmt.Sprintf("%s lost to nodes that were short of memory; the node is at fault, not the case", english.Plural(len(faults), "run", "")),
 			strings.TrimSuffix("rerun on other nodes than "+strings.Join(nodes, ", "), " than ")
 	case record.WorkloadFault:
 		return failed + "; the case's own workload is at fault", "keep it waived until it has more host memory or needs less"
@@ -54,7 +56,7 @@ func (r *Result) explainHostOOM() (reason, next string) {
 }
 
 func (r *Result) explainRecovered(tally Tally) (reason, next string) {
-	reason = fmt.Sprintf("%d of %s passed", r.Passes, plural(r.Passes, "run"))
+	reason = fmt.Sprintf("%d of %s passed", r.Passes, english.Plural(r.Passes, "run", ""))
 	if tally.Why != "" {
 		reason += fmt.Sprintf(" (it needs %d, as %s)", tally.Needed, tally.Why)
 	}
@@ -75,11 +77,11 @@ func (r *Result) explainInconclusive(tally Tally) (reason, next string) {
 		if damage.RunID != "" {
 			next = fmt.Sprintf("restore it from a copy of the ledger, or give the run up with `unwaive void --run %s --reason TEXT`", damage.RunID)
 		}
-		return fmt.Sprintf("%s missing or unreadable, and could hide a failure", plural(len(r.Damage), "record")), next
+		return fmt.Sprintf("%s missing or unreadable, and could hide a failure", english.Plural(len(r.Damage), "record", "")), next
 	}
 	if len(r.Open) > 0 {
 		open := r.Open[0]
-		return fmt.Sprintf("%d passed, and %s still open", r.Passes, plural(len(r.Open), "run")),
+		return fmt.Sprintf("%d passed, and %s still open", r.Passes, english.Plural(len(r.Open), "run", "")),
 			fmt.Sprintf("wait for it; if its host is gone, give the run up with `unwaive void --run %s --reason TEXT`", open.RunID)
 	}
 	if len(r.Runs) == 0 && len(r.History) > 0 && !slices.ContainsFunc(r.History, func(run Run) bool { return run.Purpose != record.Soak }) {
@@ -89,7 +91,7 @@ func (r *Result) explainInconclusive(tally Tally) (reason, next string) {
 	if tally.Why != "" {
 		reason += ", as " + tally.Why
 	}
-	next = "run it " + plural(tally.Needed-r.Passes, "more time")
+	next = "run it " + english.Plural(tally.Needed-r.Passes, "more time", "")
 	if r.Passes == 0 && r.Void > 0 {
 		last := r.Runs[len(r.Runs)-1]
 		reason = fmt.Sprintf("no run counts: %d void (%s)", r.Void, last.VoidReason)
@@ -98,11 +100,4 @@ func (r *Result) explainInconclusive(tally Tally) (reason, next string) {
 		}
 	}
 	return reason, next
-}
-
-func plural(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/unwaive/unwaive/configs"
 	"github.com/unwaive/unwaive/harness/record"
 )
@@ -172,6 +174,6 @@ func (r *Result) warnOfSameCommit() {
 		}
 	}
 	if failures > 0 {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("%s failed on this same commit with another image or driver", plural(failures, "run")))
+		r.Warnings = append(r.Warnings, fmt.Sprintf("%s failed on this same commit with another image or driver", english.Plural(failures, "run", "")))
 	}
 }

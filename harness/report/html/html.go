@@ -14,6 +14,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/report"
 	"github.com/unwaive/unwaive/harness/terminal"
@@ -38,7 +40,8 @@ var (
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"count": report.Count, "place": report.Place, "plain": terminal.Plain, "join": strings.Join,
+		"count": func(n int, noun string) string { return english.Plural(n, noun, "") },
+		"place": report.Place, "plain": terminal.Plain, "join": strings.Join,
 		"split": strings.Split, "odd": func(i int) bool { return i%2 == 1 },
 		"bound": report.Bound, "outcome": report.Outcome, "short": record.ShortCommit,
 	}).Parse(pageSource + caseSource))
