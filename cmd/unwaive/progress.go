@@ -121,7 +121,7 @@ func (p *progress) Finished(run record.Run) {
 	switch {
 	case run.Outcome == record.Pass:
 		tone = terminal.Good
-	case run.Outcome.Void() || run.NodeFault():
+	case run.Void():
 		tone = terminal.Caution
 	}
 	line := fmt.Sprintf("%s  %s  %s", p.label, p.style.Paint(tone, string(run.Outcome)), run.Ended.Sub(run.Started).Round(100*time.Millisecond))

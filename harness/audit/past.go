@@ -60,7 +60,7 @@ func (p past) reruns(c record.Case) []record.Run {
 	history := p.histories[c]
 	setAside := history.SetAside()
 	return slices.DeleteFunc(slices.Clone(history.Runs), func(run record.Run) bool {
-		return run.Purpose != record.Rerun || run.Outcome.Void() || run.NodeFault() || setAside[run.RunID] != nil
+		return run.Purpose != record.Rerun || !run.Counts(setAside)
 	})
 }
 

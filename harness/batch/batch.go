@@ -116,7 +116,7 @@ func (b Batch) spent(history *record.History) spent {
 		}
 		used.started++
 		switch {
-		case run.Outcome == record.Infra || run.NodeFault():
+		case run.Lost():
 			used.replaceable++
 		// A run that the tally leaves out must still use up an attempt, or the batch never ends.
 		case run.Outcome.Void() || setAside[run.RunID] != nil || run.Purpose != record.Rerun || !run.Matches(b.Series):

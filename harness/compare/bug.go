@@ -40,7 +40,7 @@ func earlierFailures(history *record.History) []string {
 	setAside := history.SetAside()
 	var signatures []string
 	for i := range history.Runs {
-		if run := &history.Runs[i]; run.Purpose != record.Control && counts(run, setAside) && run.Outcome != record.Pass {
+		if run := &history.Runs[i]; run.Purpose != record.Control && run.Counts(setAside) && run.Outcome != record.Pass {
 			signatures = append(signatures, signatureOf(run))
 		}
 	}

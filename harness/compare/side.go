@@ -53,10 +53,6 @@ type Run struct {
 	Replaceable bool `json:"-"`
 }
 
-func counts(run *record.Run, setAside map[string]*record.Voiding) bool {
-	return !run.Outcome.Void() && !run.NodeFault() && setAside[run.RunID] == nil
-}
-
 func signatureOf(run *record.Run) string { return cmp.Or(run.Signature, string(run.Outcome)) }
 
 func sideOf(history *record.History, comparison string, role record.Role) Side {
@@ -68,7 +64,7 @@ func sideOf(history *record.History, comparison string, role record.Role) Side {
 		}
 		shown := Run{
 			ID: run.RunID, Outcome: run.Outcome, Signature: run.Signature, Commit: run.Commit, Driver: run.Driver,
-			Counted: counts(run, setAside), Replaceable: run.Outcome == record.Infra || run.NodeFault(),
+			Counted: run.Counts(setAside), Replaceable: run.Lost(),
 		}
 		if run.Log != "" {
 			shown.Log = filepath.Join(run.Dir, run.Log)

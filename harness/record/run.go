@@ -152,3 +152,14 @@ type Stop struct {
 	// before the first signal was sent. Later lines may be the signal's doing.
 	LogSizes map[string]int64
 }
+
+// Void reports whether the way in which the run ended says nothing about its case.
+func (r *Run) Void() bool { return r.Outcome.Void() || r.NodeFault() }
+
+// Lost reports whether the run was lost to the infrastructure, and so may be replaced.
+func (r *Run) Lost() bool { return r.Outcome == Infra || r.NodeFault() }
+
+// Counts reports whether the run is neither void nor among those of History.SetAside.
+func (r *Run) Counts(setAside map[string]*Voiding) bool {
+	return !r.Void() && setAside[r.RunID] == nil
+}

@@ -59,7 +59,7 @@ func newSubject(history *record.History, tested string) *subject {
 		if len(run.Plan.Waivers) > 0 || len(s.waivers) == 0 {
 			s.plan, s.waivers = run.Plan, run.Plan.Waivers
 		}
-		if !run.Outcome.Void() && !run.NodeFault() && setAside[run.RunID] == nil {
+		if run.Counts(setAside) {
 			s.runs = append(s.runs, run)
 		}
 	}

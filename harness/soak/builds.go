@@ -79,7 +79,7 @@ func See(run *record.Run, voiding *record.Voiding, slow string) record.SoakBuild
 	switch {
 	case voiding != nil:
 		seen.Signature = "set aside: " + voiding.Reason
-	case run.Outcome.Void() || run.NodeFault():
+	case run.Void():
 	case run.Outcome != record.Pass:
 		seen.Mark = record.MarkFail
 	case slow != "":

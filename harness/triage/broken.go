@@ -15,7 +15,7 @@ import (
 // notBroken says why a track is not broken by a fault, or returns "". needed is
 // the streak that chance cannot explain.
 func (j *judge) notBroken(f *fault, t *track, needed int) string {
-	streak := slices.DeleteFunc(f.streak(t), sighting.provenHost)
+	streak := slices.DeleteFunc(f.streak(t), func(run sighting) bool { return run.Lost() })
 	switch {
 	case len(streak) == 0:
 		return "it has passed since"

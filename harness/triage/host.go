@@ -31,7 +31,7 @@ func (j *judge) hostSign(f *fault, failures []sighting, group Group) string {
 		}
 		return ""
 	}
-	if !slices.ContainsFunc(failures, func(run sighting) bool { return !run.provenHost() }) {
+	if !slices.ContainsFunc(failures, func(run sighting) bool { return !run.Lost() }) {
 		return "Each failure is one that a case cannot cause."
 	}
 	if group.PassingBuilds == 0 {

@@ -23,9 +23,6 @@ func (s sighting) passed() bool { return s.Outcome == record.Pass }
 // hostFault reports a failure of a sort that a host can cause.
 func (s sighting) hostFault() bool { return s.Outcome == record.HostOOM || s.Outcome == record.Infra }
 
-// provenHost reports a failure that is known not to be the case's doing.
-func (s sighting) provenHost() bool { return s.Outcome == record.Infra || s.NodeFault() }
-
 func (s sighting) signature() string { return cmp.Or(s.Signature, string(s.Outcome)) }
 
 // compareSightings does not rest on the order of recording. At one instant a

@@ -30,7 +30,7 @@ type Tally struct {
 
 // counted reports whether a run says something about its case.
 func counted(run *record.Run, setAside map[string]*record.Voiding) bool {
-	return run.Purpose == record.Rerun && !run.Outcome.Void() && !run.NodeFault() && setAside[run.RunID] == nil
+	return run.Purpose == record.Rerun && run.Counts(setAside)
 }
 
 // Count tallies a series, which need not have any run yet.
