@@ -2,7 +2,9 @@ package configs
 
 import (
 	"fmt"
+	"path"
 	"path/filepath"
+	"strings"
 )
 
 // Upstream says where a checkout keeps its lists and configs. Paths are
@@ -16,6 +18,12 @@ type Upstream struct {
 	PerfTest             string `yaml:"perf_test"`
 	AggregatedConfigs    string `yaml:"aggregated_configs"`
 	DisaggregatedConfigs string `yaml:"disaggregated_configs"`
+}
+
+// InPerfFolder reports whether a test lies in the folder of the performance tests.
+func (u Upstream) InPerfFolder(id string) bool {
+	file, _, _ := strings.Cut(u.PerfTest, "::")
+	return strings.HasPrefix(id, path.Dir(file)+"/")
 }
 
 func (u Upstream) validate() error {

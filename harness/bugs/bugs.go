@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/unwaive/unwaive/configs"
 	"github.com/unwaive/unwaive/harness/plan"
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/verdict"
@@ -44,6 +44,7 @@ type Known struct {
 	// Lines are the checkout's waivers; Unread says why they are not known.
 	Lines  []plan.Line
 	Unread error
+	Layout configs.Upstream
 }
 
 // Review returns the bugs of the shown cases, those that are ready first.
@@ -72,7 +73,7 @@ func Review(shown []verdict.Result, known Known) []Bug {
 			if results[c] == nil && evidence[c] != nil {
 				results[c] = new(known.Judge(evidence[c]))
 			}
-			bug.Cases = append(bug.Cases, standing(number, c, results[c], cases[c]))
+			bug.Cases = append(bug.Cases, known.standing(number, c, results[c], cases[c]))
 		}
 		bug.conclude(known.Unread)
 		bugs = append(bugs, bug)
@@ -107,41 +108,28 @@ func (b *Bug) conclude(unread error) {
 	}
 }
 
-func standing(bug string, c record.Case, result *verdict.Result, tie membership) Case {
+func (k *Known) standing(bug string, c record.Case, result *verdict.Result, tie membership) Case {
 	if result == nil {
 		return Case{Case: c, Obstacle: cmp.Or(tie.problem, "waived for this bug, and never run")}
 	}
-	obstacle := obstacle(result)
+	obstacle := k.obstacle(result)
 	if obstacle == "" && tie.waived && !slices.ContainsFunc(result.Plan.Waivers, func(w record.Waiver) bool { return w.Bug == bug }) {
 		obstacle = "it has not run since it was waived for this bug"
 	}
 	return Case{Case: c, Verdict: result.Verdict, Ready: obstacle == "", Obstacle: obstacle, RootCause: result.RootCause.Summary}
 }
 
-func obstacle(result *verdict.Result) string {
+func (k *Known) obstacle(result *verdict.Result) string {
 	switch {
 	case result.Verdict != verdict.Recovered:
 		return result.Reason
 	case !result.Verified:
 		return "its runs differ from CI's"
-	case isBenchmark(result) && result.Gate != record.GatePassed:
+	case result.Benchmark(k.Layout) && result.Gate != record.GatePassed:
 		return "its gate is unchecked, and the bug may have been a slowdown"
-	case failedInCISince(result):
+	case result.FailedSince(result.History, nil) != nil:
 		return "it has failed in CI since, or on the same commit"
 	default:
 		return ""
 	}
-}
-
-func isBenchmark(result *verdict.Result) bool {
-	return result.Plan.Kind == record.PerfCase || len(result.Plan.Clients) > 0 || strings.HasPrefix(result.ID, "perf/") ||
-		slices.ContainsFunc(result.Runs, func(run verdict.Run) bool { return len(run.Benchmarks) > 0 })
-}
-
-// failedInCISince also counts an earlier failure on the very commit that passed.
-func failedInCISince(result *verdict.Result) bool {
-	return slices.ContainsFunc(result.History, func(run verdict.Run) bool {
-		since := run.Started.After(result.Runs[0].Started) || (run.Commit != "" && run.Commit == result.Commit)
-		return run.Purpose == record.Soak && run.VoidReason == "" && run.Outcome.Failure() && since
-	})
 }

@@ -42,7 +42,7 @@ func waived(bug string, cases ...record.Case) []plan.Line {
 func failInCI(k *Known, commit string, after time.Duration) {
 	k.Ledger[0].Runs = append(k.Ledger[0].Runs, record.Run{
 		Finding: record.Finding{Outcome: record.Crash},
-		Start:   record.Start{Purpose: record.Soak, Started: began.Add(after), Series: record.Series{Commit: commit}},
+		Start:   record.Start{Case: onH100, Purpose: record.Soak, Started: began.Add(after), Series: record.Series{Commit: commit}},
 	})
 }
 
@@ -59,6 +59,7 @@ func TestABugIsReadyOnlyWhenAllItsCasesAre(t *testing.T) {
 		"failed in CI before":    {func(k *Known) { failInCI(k, "older", -time.Hour) }, ""},
 		"failed in CI since":     {func(k *Known) { failInCI(k, "newer", time.Hour) }, "failed in CI"},
 		"failed on that commit":  {func(k *Known) { failInCI(k, "tested", -time.Hour) }, "failed in CI"},
+		"on its full hash":       {func(k *Known) { failInCI(k, "tested0123", -time.Hour) }, "failed in CI"},
 		"never run on GB300":     {func(k *Known) { k.Lines = waived("7", onH100, onGB300) }, "never run"},
 		"a line covers no case":  {func(k *Known) { k.Lines = waived("7") }, "line 9"},
 		"no checkout":            {func(k *Known) { k.Lines, k.Unread = nil, errors.New("no waives.txt") }, "no waives.txt"},

@@ -10,7 +10,7 @@ import (
 // results. Each is held against all its cases, in the ledger and the checkout.
 // waivesFile, unless empty, stands in for the checkout's waivers.
 func (s *Source) Bugs(selection Selection, picked []*verdict.Evidence, results []verdict.Result, waivesFile string) ([]bugs.Bug, error) {
-	known := bugs.Known{Ledger: picked, Judge: s.Judge}
+	known := bugs.Known{Ledger: picked, Judge: s.Judge, Layout: s.Config.Upstream}
 	if len(selection.Patterns)+len(selection.Bugs) > 0 || selection.Platform != "" || selection.Batch != "" {
 		var err error
 		if known.Ledger, err = s.Select(Selection{}); err != nil {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -123,11 +122,8 @@ func describeAge(age time.Duration) string {
 	return fmt.Sprintf("%d days", age/day)
 }
 
-// failedSince finds a failure outside the series that is later than its first pass,
-// by the clock or by its commit, so that neither a skewed clock nor a rerun of old
-// code can hide one.
+// failedSince also looks at the runs of the same workload under other ids.
 func (b *builder) failedSince(target *target, result *verdict.Result) string {
-	began := slices.MinFunc(result.Passing(), func(a, b record.Run) int { return a.Started.Compare(b.Started) }).Started
 	runs := result.History
 	for _, other := range target.others {
 		if len(other.Open)+len(other.Damage) > 0 {
@@ -135,27 +131,18 @@ func (b *builder) failedSince(target *target, result *verdict.Result) string {
 		}
 		runs = slices.Concat(other.Runs, other.History, runs)
 	}
-	for _, run := range slices.Backward(runs) {
-		if !run.Outcome.Failure() || run.VoidReason != "" || run.Purpose == record.Control || run.Platform != result.Platform {
-			continue
-		}
-		inCI := run.Purpose == record.Soak
-		later := run.Started.After(began) && (inCI || run.ID != result.ID)
-		if !later && run.Commit != "" {
-			newer, _ := b.source.Causes.Past.Contains(run.Commit, result.Commit) // unknown to git, it goes by the clock alone
-			same := strings.HasPrefix(run.Commit, result.Commit) || strings.HasPrefix(result.Commit, run.Commit)
-			later = (newer && !same) || (same && result.Commit != "" && (inCI || run.ID != result.ID))
-		}
-		if !later {
-			continue
-		}
-		what := "it has failed since, in run " + run.RunID
-		if inCI {
-			what = "it has failed in CI since, in " + cmp.Or(run.Job, "run "+run.RunID)
-		}
-		return fmt.Sprintf("%s on %s (%s): %s", what, cmp.Or(record.ShortCommit(run.Commit), "an unknown commit"), run.Outcome, run.Signature)
+	run := result.FailedSince(runs, func(commit string) bool {
+		holds, _ := b.source.Causes.Past.Contains(commit, result.Commit) // unknown to git, it goes by the clock alone
+		return holds
+	})
+	if run == nil {
+		return ""
 	}
-	return ""
+	what := "it has failed since, in run " + run.RunID
+	if run.Purpose == record.Soak {
+		what = "it has failed in CI since, in " + cmp.Or(run.Job, "run "+run.RunID)
+	}
+	return fmt.Sprintf("%s on %s (%s): %s", what, cmp.Or(record.ShortCommit(run.Commit), "an unknown commit"), run.Outcome, run.Signature)
 }
 
 // waiverObjection keeps old passes from lifting a new waiver.
@@ -196,11 +183,9 @@ func (b *builder) gateObjection(current *line, target *target, result *verdict.R
 		result.GateDetail.Reason, cmp.Or(current.Bug, NoBug))
 }
 
-// gateUnchecked takes for a benchmark whatever is planned as one, printed a result
-// block, or lies in the folder of the performance tests.
+// gateUnchecked also asks the checkout, which may know more of the case than its runs did.
 func (b *builder) gateUnchecked(target *target, result *verdict.Result) bool {
-	file, _, _ := strings.Cut(b.source.Config.Upstream.PerfTest, "::")
-	benchmark := target.Plan.Kind == record.PerfCase || len(result.Plan.Clients) > 0 || strings.HasPrefix(target.ID, path.Dir(file)+"/") ||
-		slices.ContainsFunc(result.Passing(), func(run record.Run) bool { return len(run.Benchmarks) > 0 })
+	layout := b.source.Config.Upstream
+	benchmark := result.Benchmark(layout) || target.Plan.Kind == record.PerfCase || layout.InPerfFolder(target.ID)
 	return benchmark && result.Gate != record.GatePassed
 }
