@@ -51,15 +51,7 @@ although a case has recovered or was asked for, 2 on trouble.`,
 			if err != nil {
 				return err
 			}
-			if shared.json {
-				err = printJSON(cmd.OutOrStdout(), done)
-			} else {
-				done.print(cmd.OutOrStdout())
-			}
-			if err == nil && done.Refused(flags.options) {
-				return errNegative
-			}
-			return err
+			return printAnswer(cmd.OutOrStdout(), done, shared.json, done.Refused(flags.options))
 		},
 	}
 	flags.judgeFlags.register(cmd.Flags())

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -85,8 +84,8 @@ func (f *importFlags) complete(config configs.Config) (err error) {
 		return errNumPrompts
 	}
 	if f.time != "" {
-		if request.Time, err = time.Parse(time.RFC3339, f.time); err != nil {
-			return errors.New("--time takes a time such as 2026-08-18T09:30:00Z")
+		if request.Time, err = parseTime("--time", f.time); err != nil {
+			return err
 		}
 		if time.Until(request.Time) > 24*time.Hour {
 			return fmt.Errorf("--time %s is in the future; give the time at which the runs ended", f.time)

@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -97,4 +98,25 @@ func printJSON[T any](out io.Writer, document T) error {
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(document)
+}
+
+// printAnswer prints a command's answer as JSON or as text, and gives its exit status.
+func printAnswer[T interface{ print(io.Writer) }](out io.Writer, done T, asJSON, negative bool) error {
+	if !asJSON {
+		done.print(out)
+	} else if err := printJSON(out, done); err != nil {
+		return err
+	}
+	if negative {
+		return errNegative
+	}
+	return nil
+}
+
+func parseTime(flag, text string) (time.Time, error) {
+	at, err := time.Parse(time.RFC3339, strings.ToUpper(strings.TrimSpace(text)))
+	if err != nil {
+		return at, fmt.Errorf("%s %q is not in RFC 3339; write a time with its zone, such as 2026-08-18T09:30:00Z", flag, text)
+	}
+	return at, nil
 }

@@ -49,15 +49,7 @@ although a streak calls for one or a case was asked for, 2 on trouble.`,
 			if err != nil {
 				return err
 			}
-			if shared.json {
-				err = printJSON(cmd.OutOrStdout(), done)
-			} else {
-				done.print(cmd.OutOrStdout())
-			}
-			if err == nil && done.Refused(flags.options) {
-				return errNegative
-			}
-			return err
+			return printAnswer(cmd.OutOrStdout(), done, shared.json, done.Refused(flags.options))
 		},
 	}
 	flags.streaks.register(cmd)

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -96,8 +95,8 @@ func (f *soakRecordFlags) apply(args []string, config *configs.Config) (err erro
 		return errors.New("name the results with --junit FILE, or a folder of artifacts with --junit DIR")
 	}
 	if f.time != "" {
-		if f.Time, err = time.Parse(time.RFC3339, f.time); err != nil {
-			return fmt.Errorf("--time %q is not in RFC 3339; write it as 2026-08-18T09:30:00Z", f.time)
+		if f.Time, err = parseTime("--time", f.time); err != nil {
+			return err
 		}
 	}
 	if f.Platform != "" {

@@ -116,8 +116,8 @@ func (t *triageFlags) judge(source *evidence.Source, patterns []string) (triage.
 	now := time.Now()
 	if t.now != "" {
 		var err error
-		if now, err = time.Parse(time.RFC3339, strings.ToUpper(strings.TrimSpace(t.now))); err != nil {
-			return triage.Result{}, fmt.Errorf("--now is %q; write a time with its zone, such as 2026-08-18T09:00:00Z", t.now)
+		if now, err = parseTime("--now", t.now); err != nil {
+			return triage.Result{}, err
 		}
 	}
 	selected := selectionFlags{Selection: evidence.Selection{Platform: t.platform, AllOfCI: true}}
