@@ -62,7 +62,7 @@ func TestTheProofOfAKillSurvivesDamage(t *testing.T) {
 
 func TestAFollowerSeesEachSampleOnceAndWhole(t *testing.T) {
 	dir := runWith(t, nil)
-	follower, seen := FollowSamples(dir), 0
+	follower, seen := followSamples(dir), 0
 	for length := range len(storedSamples) + 1 {
 		if err := os.WriteFile(filepath.Join(dir, nodeFile("gpu1", samplesFile)), []byte(storedSamples[:length]), 0o644); err != nil {
 			t.Fatal(err)

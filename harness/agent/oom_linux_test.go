@@ -95,7 +95,7 @@ func superviseAsUser(t *testing.T, cgroup, script string, limit uint64, meanwhil
 	var output strings.Builder
 	supervisor := startIn(t, cgroup, &output, []string{given.variable()}, publicSelf(t))
 	if meanwhile != nil {
-		eventually(t, "the run has begun", func() bool { return textOf(given.RunDir, nodeFile(NodeName(), samplesFile)) != "" })
+		eventually(t, "the run has begun", func() bool { return textOf(given.RunDir, nodeFile(nodeName(), samplesFile)) != "" })
 		meanwhile(given.RunDir)
 	}
 	var reply answer
@@ -126,7 +126,7 @@ func wantFault(t *testing.T, runDir string, fault record.Fault, says ...string) 
 		right = right && strings.Contains(oom.Summary, words)
 	}
 	if !right {
-		t.Errorf("blame %+v, want %q saying %q\n%s\n%s", oom, fault, says, textOf(runDir, record.OutputLog), textOf(runDir, nodeFile(NodeName(), record.NodeFile)))
+		t.Errorf("blame %+v, want %q saying %q\n%s\n%s", oom, fault, says, textOf(runDir, record.OutputLog), textOf(runDir, nodeFile(nodeName(), record.NodeFile)))
 	}
 }
 
@@ -200,7 +200,7 @@ func TestInAContainerThatWasShortBefore(t *testing.T) {
 	startIn(t, cgroup, nil, nil, "sh", "-c", "exec "+allocate(t, 280, `open("`+ready+`","w"); time.sleep(300)`))
 	eventually(t, "the neighbour holds its memory", func() bool { return exists(ready) })
 	_, dir := superviseAsUser(t, cgroup, preferVictim+"exec "+allocate(t, 200, ""), 0, nil)
-	wantFault(t, dir, record.HostFault, NodeName()+" was short of memory", "in use before the run began")
+	wantFault(t, dir, record.HostFault, nodeName()+" was short of memory", "in use before the run began")
 }
 
 func TestInAContainerWhereANeighbourGrows(t *testing.T) {

@@ -39,8 +39,8 @@ type recorder struct {
 	shrinkAt time.Time
 }
 
-// NodeName is Slurm's name for this host inside a job, and otherwise its host name.
-func NodeName() string {
+// nodeName is Slurm's name for this host inside a job, and otherwise its host name.
+func nodeName() string {
 	if name := os.Getenv(slurmNodeVariable); name != "" {
 		return name
 	}

@@ -81,8 +81,8 @@ type SampleFollower struct {
 	files  map[string]*sampleFile
 }
 
-// FollowSamples starts at the beginning of each node's samples.
-func FollowSamples(runDir string) *SampleFollower {
+// followSamples starts at the beginning of each node's samples.
+func followSamples(runDir string) *SampleFollower {
 	return &SampleFollower{runDir: runDir, files: map[string]*sampleFile{}}
 }
 

@@ -20,7 +20,7 @@ type steps struct {
 
 func followSteps(runDir, node string) *steps {
 	job := os.Getenv(slurmJobVariable)
-	return &steps{node: node, samples: FollowSamples(runDir), tree: proctree.Find(func(pid int) bool {
+	return &steps{node: node, samples: followSamples(runDir), tree: proctree.Find(func(pid int) bool {
 		env := proctree.EnvironmentOf(pid)
 		return env.Get("SLURM_STEP_ID") != "" && env.Get(slurmJobVariable) == job && env.Get(slurmNodeVariable) == node && !isMonitor(pid)
 	})}

@@ -112,7 +112,7 @@ func (s *supervision) snapshot(stopped *record.Stop) {
 	}
 	stopped.Evidence = append(stopped.Evidence, snapshotEvidence(s.node.Snapshot))
 	if s.steps != nil {
-		stopped.Evidence = append(stopped.Evidence, RequestSnapshots(context.Background(), s.spec.RunDir, s.node.Name)...)
+		stopped.Evidence = append(stopped.Evidence, requestSnapshots(context.Background(), s.spec.RunDir, s.node.Name)...)
 	}
 	// What was logged while the snapshot was taken still came before any signal.
 	_ = s.output.flush() // the last reading reports the error

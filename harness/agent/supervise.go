@@ -40,7 +40,7 @@ type supervision struct {
 // not be launched or recorded; the Result then has whatever is known.
 func (a *Agent) Supervise(ctx context.Context, spec Spec) (Result, error) {
 	if ctx.Err() != nil {
-		return Result{Stop: stop(spec.RunDir, cancelled(ctx)), Node: record.Node{Format: record.Format, Name: NodeName()}}, nil
+		return Result{Stop: stop(spec.RunDir, cancelled(ctx)), Node: record.Node{Format: record.Format, Name: nodeName()}}, nil
 	}
 	if err := a.checkSurvivors(); err != nil {
 		return Result{}, err
@@ -57,7 +57,7 @@ func (a *Agent) Supervise(ctx context.Context, spec Spec) (Result, error) {
 	defer relay.close()
 	s := &supervision{spec: spec, output: &output{file: file, relay: relay, limit: spec.Limits.Output}, follower: a.logs.Follow(spec.RunDir), statuses: make(chan Status, 1)}
 	interval := newPace(spec.Limits.SampleInterval, spec.Limits.HangTimeout).interval
-	if s.recorder, err = a.record(spec.RunDir, NodeName(), interval, hostmem.Options{Limit: spec.Limits.Memory, Job: spec.Job}); err != nil {
+	if s.recorder, err = a.record(spec.RunDir, nodeName(), interval, hostmem.Options{Limit: spec.Limits.Memory, Job: spec.Job}); err != nil {
 		return Result{}, err
 	}
 	if spec.Job {

@@ -55,7 +55,7 @@ func TestTheTimeLimitHoldsAgainstAFloodAStalledTerminalAndAnIgnoredSIGTERM(t *te
 	spec := shellSpec(t, `trap 'echo after the signal' TERM; echo $$ >first.pid
 		while :; do seq 20000; sleep 0.02; done`, Limits{Timeout: time.Second, KillGrace: 500 * time.Millisecond})
 	spec.Progress = func(Status) {
-		for !exists(filepath.Join(spec.RunDir, nodeFile(NodeName(), record.NodeFile))) {
+		for !exists(filepath.Join(spec.RunDir, nodeFile(nodeName(), record.NodeFile))) {
 			time.Sleep(10 * time.Millisecond)
 		}
 	}

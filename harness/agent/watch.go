@@ -26,7 +26,7 @@ const (
 // WatchSpec describes a run that something else launches.
 type WatchSpec struct {
 	RunDir string
-	// Node is this host's name in the record; the default is NodeName.
+	// Node is this host's name in the record; the default is nodeName.
 	Node string
 	// Job is the Slurm job whose processes on this node are the workload; the
 	// default is the caller's own. Outside a job, the workload is whatever has
@@ -43,7 +43,7 @@ type WatchSpec struct {
 // Watch monitors this node until ctx ends, and signals no process. If the caller
 // is killed first, ReadNodes makes do with the samples.
 func (a *Agent) Watch(ctx context.Context, spec WatchSpec) (record.Node, error) {
-	spec.Node = cmp.Or(spec.Node, NodeName())
+	spec.Node = cmp.Or(spec.Node, nodeName())
 	ownJob := os.Getenv(slurmJobVariable)
 	spec.Job = cmp.Or(spec.Job, ownJob)
 	pace := newPace(spec.SampleInterval, spec.HangTimeout)
@@ -131,10 +131,10 @@ func exists(path string) bool {
 	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() == filepath.Base(path) })
 }
 
-// RequestSnapshots has each node's Watch save the state of its processes, and
+// requestSnapshots has each node's Watch save the state of its processes, and
 // waits for them until ctx ends or half a minute has passed. It returns
 // evidence that names the files. The nodes in except are not asked.
-func RequestSnapshots(ctx context.Context, runDir string, except ...string) []record.Evidence {
+func requestSnapshots(ctx context.Context, runDir string, except ...string) []record.Evidence {
 	ctx, cancel := context.WithTimeout(ctx, snapshotTime+syncEvery)
 	defer cancel()
 	folders, _ := nodeFolders(runDir)

@@ -38,7 +38,7 @@ func TestNodesThatShareAHostEachWatchTheirOwnProcesses(t *testing.T) {
 	startIn(t, "", nil, append(on("", "gpu2"), proctree.RunDirVariable+"="+dir), "sleep", "302")
 	startIn(t, "", nil, on("another", "gpu2"), "sleep", "303")
 
-	samples, detector := FollowSamples(dir), hang.New(time.Second, time.Now())
+	samples, detector := followSamples(dir), hang.New(time.Second, time.Now())
 	counts := map[string]int{}
 	eventually(t, "both workloads are seen, and found to hang", func() bool {
 		samples.Poll(func(node string, sample record.Sample) {
@@ -47,7 +47,7 @@ func TestNodesThatShareAHostEachWatchTheirOwnProcesses(t *testing.T) {
 		})
 		return detector.Check(time.Now()) != nil && counts["gpu1"] == 2 && counts["gpu2"] == 1
 	})
-	evidence := RequestSnapshots(ctx, dir)
+	evidence := requestSnapshots(ctx, dir)
 	if len(evidence) != 2 || !strings.Contains(textOf(dir, evidence[0].File), "sleep 301") || !strings.Contains(textOf(dir, evidence[1].File), "sleep 302") {
 		t.Errorf("snapshots %+v", evidence)
 	}
@@ -90,7 +90,7 @@ func TestAMonitorKilledWithItsJobLeavesTheProof(t *testing.T) {
 	job, dir := jobCgroup(t), publicDir(t)
 	given := order{Watch: true, RunDir: dir, Limits: Limits{SampleInterval: time.Hour}}
 	monitor := startIn(t, job+"/step_0", nil, []string{given.variable(), slurmJobVariable + "=7"}, publicSelf(t))
-	samples := func() string { return textOf(dir, nodeFile(NodeName(), samplesFile)) }
+	samples := func() string { return textOf(dir, nodeFile(nodeName(), samplesFile)) }
 	eventually(t, "the monitor is ready", func() bool { return samples() != "" })
 	if err := startIn(t, job+"/step_1", nil, nil, "sh", "-c", "exec "+allocate(t, 400, "")).Wait(); err == nil {
 		t.Fatal("the workload was not killed")
@@ -105,7 +105,7 @@ func TestAPartialNodeKeepsItsGPUs(t *testing.T) {
 	library := nvmltest.New(t, "gpus 2", "set 1 used 7000000000")
 	spec := shellSpec(t, "until grep -q 7000000000 nodes/*/samples.jsonl; do sleep 0.05; done", Limits{})
 	supervise(t, newAgent(t, library.Env()), spec)
-	if err := os.Remove(filepath.Join(spec.RunDir, nodeFile(NodeName(), record.NodeFile))); err != nil {
+	if err := os.Remove(filepath.Join(spec.RunDir, nodeFile(nodeName(), record.NodeFile))); err != nil {
 		t.Fatal(err)
 	}
 	nodes, err := ReadNodes(spec.RunDir)

@@ -136,7 +136,7 @@ func TestAShallowCloneDoesNotGuess(t *testing.T) {
 	if diff := cmp.Diff(map[int]time.Time{2: day(4)}, got); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)
 	}
-	if _, err := IsAncestor(clone, "origin/fix", "HEAD"); !errors.Is(err, ErrShallow) {
-		t.Errorf("got %v, want ErrShallow", err)
+	if _, err := IsAncestor(clone, "origin/fix", "HEAD"); !errors.Is(err, errShallow) {
+		t.Errorf("got %v, want errShallow", err)
 	}
 }

@@ -12,8 +12,8 @@ import (
 // ErrUnknownCommit says that a checkout does not hold a commit.
 var ErrUnknownCommit = errors.New("no such commit")
 
-// ErrShallow says that a shallow clone lacks the history to answer.
-var ErrShallow = errors.New("the clone is shallow; run `git fetch --unshallow`")
+// errShallow says that a shallow clone lacks the history to answer.
+var errShallow = errors.New("the clone is shallow; run `git fetch --unshallow`")
 
 // ResolveCommit returns the full hash of a revision, such as a short hash or a tag.
 func ResolveCommit(dir, revision string) (string, error) {
@@ -49,7 +49,7 @@ func IsAncestor(dir, ancestor, descendant string) (bool, error) {
 	}
 	// Two commits with no common history in a shallow clone may be joined beyond its edge.
 	if _, err := git(dir, "merge-base", older, newer); saidNo(err) && shallow(dir) {
-		return false, fmt.Errorf("%s: %w", dir, ErrShallow)
+		return false, fmt.Errorf("%s: %w", dir, errShallow)
 	}
 	return false, nil
 }

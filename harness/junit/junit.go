@@ -66,18 +66,8 @@ func ReadDir(dir string) ([]record.Test, error) {
 	})
 }
 
-// ReadUnfinished returns, as errored, the tests named in each UnfinishedFile
-// under dir. They began and never ended, so no JUnit file has them.
-func ReadUnfinished(dir string) ([]record.Test, error) {
-	return readAll(dir, func(path string) ([]record.Test, error) {
-		if filepath.Base(path) != UnfinishedFile {
-			return nil, nil
-		}
-		return ReadUnfinishedFile(path)
-	})
-}
-
-// ReadUnfinishedFile is ReadUnfinished for one file.
+// ReadUnfinishedFile returns, as errored, the tests named in an UnfinishedFile.
+// They began and never ended, so no JUnit file has them.
 func ReadUnfinishedFile(path string) ([]record.Test, error) {
 	document, err := textfile.ReadDocument(path, maxUnfinishedBytes)
 	var tests []record.Test

@@ -240,7 +240,7 @@ GB300-1/perf/test_p.py::test_e2e[aggr_upload-a.b]
 	if len(tests) != 3 || err == nil || !strings.Contains(err.Error(), "cut.xml:2: the file is cut short") || strings.Contains(err.Error(), "topology") {
 		t.Errorf("got %+v, %v", tests, err)
 	}
-	tests, err = ReadUnfinished(root)
+	tests, err = ReadUnfinishedFile(filepath.Join(root, "b", UnfinishedFile))
 	if err != nil || len(tests) != 1 || tests[0].Status != record.TestErrored || Stage(tests[0]) != "GB300-1" || !Covers("perf/test_p.py::test_e2e[aggr-a.b]", tests[0]) {
 		t.Errorf("got %+v, %v", tests, err)
 	}

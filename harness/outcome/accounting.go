@@ -11,9 +11,9 @@ import (
 	"github.com/unwaive/unwaive/harness/record"
 )
 
-// Account holds a run's result blocks against its clients. It returns each
+// account holds a run's result blocks against its clients. It returns each
 // client's block in order, or what does not add up beside the blocks found.
-func Account(plan record.Plan, blocks []record.Benchmark) ([]record.Benchmark, *record.Finding) {
+func account(plan record.Plan, blocks []record.Benchmark) ([]record.Benchmark, *record.Finding) {
 	short := firstShortBlock(plan, blocks)
 	blocks = withoutEchoes(blocks)
 	if short != nil {

@@ -43,7 +43,7 @@ type Observed struct {
 func Decide(seen Observed) record.Run {
 	run := record.Run{Start: seen.Start, Ended: seen.Ended, Exit: seen.Exit, Nodes: seen.Nodes, Phase: seen.Logs.Phase}
 	var shortfall *record.Finding
-	run.Benchmarks, shortfall = Account(seen.Start.Plan, seen.Logs.Benchmarks)
+	run.Benchmarks, shortfall = account(seen.Start.Plan, seen.Logs.Benchmarks)
 	run.Finding = seen.blameHardware(*seen.finding(shortfall))
 	if run.Outcome == record.HostOOM {
 		run.OOM = cmp.Or(seen.OOM, &record.OOM{Fault: record.UnknownFault, Phase: seen.Logs.Phase, Summary: run.Signature})

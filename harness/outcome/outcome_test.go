@@ -66,14 +66,14 @@ func TestAccounting(t *testing.T) {
 		{"no throughput", expecting(8), edited(good, func(b *record.Benchmark) { b.OutputThroughput = nil }), false},
 		{"nan", expecting(8), edited(good, func(b *record.Benchmark) { b.Unreadable = []string{"Total Token throughput"} }), false},
 	} {
-		if _, finding := Account(test.plan, test.blocks); (finding == nil) != test.adds {
+		if _, finding := account(test.plan, test.blocks); (finding == nil) != test.adds {
 			t.Errorf("%s: got %+v", test.name, finding)
 		}
 	}
 }
 
 func TestBlocksComeBackInClientOrder(t *testing.T) {
-	blocks, _ := Account(expecting(4, 8), []record.Benchmark{block("a", 8, 1), block("a", 4, 2)})
+	blocks, _ := account(expecting(4, 8), []record.Benchmark{block("a", 8, 1), block("a", 4, 2)})
 	if len(blocks) != 2 || *blocks[0].Successful != 4 || *blocks[1].Successful != 8 {
 		t.Errorf("got %+v", blocks)
 	}

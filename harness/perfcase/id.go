@@ -65,8 +65,8 @@ func ParseID(id string) (ID, error) {
 	return parsed, nil
 }
 
-// ConfigPath returns the id's config, relative to the checkout.
-func (id ID) ConfigPath(layout configs.Upstream) string {
+// configPath returns the id's config, relative to the checkout.
+func (id ID) configPath(layout configs.Upstream) string {
 	folder := layout.DisaggregatedConfigs
 	if id.Mode == Aggregated {
 		folder = layout.AggregatedConfigs

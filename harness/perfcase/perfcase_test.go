@@ -181,8 +181,8 @@ func FuzzResolve(f *testing.F) {
 		if err != nil {
 			t.Skip()
 		}
-		if folder := path.Dir(id.ConfigPath(layout)); folder != "agg" && folder != "dis" {
-			t.Fatalf("%q leads to %s", text, id.ConfigPath(layout))
+		if folder := path.Dir(id.configPath(layout)); folder != "agg" && folder != "dis" {
+			t.Fatalf("%q leads to %s", text, id.configPath(layout))
 		}
 		if workload, err := readConfig(id, config); err == nil && (workload.Nodes < 0 || workload.GPUs < workload.Nodes) {
 			t.Fatalf("impossible size: %+v", workload)

@@ -68,7 +68,7 @@ func (r *Resolver) Resolve(id string) (Workload, error) {
 	if err != nil {
 		return Workload{}, err
 	}
-	known := Workload{Config: parsed.ConfigPath(r.layout)}
+	known := Workload{Config: parsed.configPath(r.layout)}
 	root, err := r.read(known.Config)
 	if err != nil {
 		return known, err

@@ -180,7 +180,7 @@ func (b *builder) gateObjection(current *line, target *target, result *verdict.R
 		return ""
 	}
 	return fmt.Sprintf("it is a benchmark whose gate is unchecked (%s); check it with `unwaive report --baseline URL`, or, if the bug was no slowdown, give --allow-unchecked %s",
-		result.GateDetail.Reason, cmp.Or(current.Bug, NoBug))
+		result.GateDetail.Reason, cmp.Or(current.Bug, noBug))
 }
 
 // gateUnchecked also asks the checkout, which may know more of the case than its runs did.

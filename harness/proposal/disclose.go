@@ -59,7 +59,7 @@ func (b *builder) overrides(cases []*placed) []string {
 			}
 			for _, removed := range free.removedWaivers() {
 				if b.gateUnchecked(free.target, result) {
-					said.add(name, "--allow-unchecked %s: the performance gate was not checked", cmp.Or(removed.Bug, NoBug))
+					said.add(name, "--allow-unchecked %s: the performance gate was not checked", cmp.Or(removed.Bug, noBug))
 				}
 			}
 			discloseRuns(&said, name, result)

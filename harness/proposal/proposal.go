@@ -17,8 +17,8 @@ import (
 	"github.com/unwaive/unwaive/harness/waiver"
 )
 
-// NoBug stands in Options.AllowUnchecked for the waivers that name no bug.
-const NoBug = "none"
+// noBug stands in Options.AllowUnchecked for the waivers that name no bug.
+const noBug = "none"
 
 // Options says which waivers to consider, and which rules a person has relaxed.
 type Options struct {
@@ -130,8 +130,8 @@ func Build(source *evidence.Source, options Options) (*Proposal, error) {
 func bugNumbers(bugs []string) ([]string, error) {
 	numbers := make([]string, len(bugs))
 	for i, bug := range bugs {
-		if numbers[i] = waiver.BugNumber(bug); numbers[i] == "" && !strings.EqualFold(bug, NoBug) {
-			return nil, fmt.Errorf("--allow-unchecked takes a bug's number or URL, or %q for waivers that name none, not %q", NoBug, bug)
+		if numbers[i] = waiver.BugNumber(bug); numbers[i] == "" && !strings.EqualFold(bug, noBug) {
+			return nil, fmt.Errorf("--allow-unchecked takes a bug's number or URL, or %q for waivers that name none, not %q", noBug, bug)
 		}
 	}
 	return numbers, nil

@@ -72,7 +72,7 @@ func (p *textPage) writeCase(c *record.CaseStreak, verbose bool) {
 	}
 	p.field("bound", Bound(&c.Streak))
 	if c.Break != nil {
-		p.field("broke", DescribeBreak(c.Break))
+		p.field("broke", describeBreak(c.Break))
 	}
 	p.field("gate", Gate(&c.Streak))
 	p.field("gaps", Gaps(c.Gaps))

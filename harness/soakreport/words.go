@@ -19,8 +19,8 @@ func Bound(streak *record.Streak) string {
 	return fmt.Sprintf("%s; failure rate at most %.1f%% (95%% bound)", counts, 100*streak.FailureRateUpper)
 }
 
-// DescribeBreak says when, where and how a build failed.
-func DescribeBreak(build *record.SoakBuild) string {
+// describeBreak says when, where and how a build failed.
+func describeBreak(build *record.SoakBuild) string {
 	words := build.Time.UTC().Format(minuteUTC)
 	for _, part := range [][2]string{{" at ", record.ShortCommit(build.Commit)}, {" on ", build.Node}, {" in ", build.URL}} {
 		if part[1] != "" {
