@@ -161,6 +161,14 @@ func TestStale(t *testing.T) {
 	f.rerun("a.py::twice", head, record.Infra, 3)
 	f.rerun("a.py::guard", "older", record.Pass, -3)
 	f.rerun("qa.py::text", head, record.Pass, 3)
+	waives := filepath.Join(string(f.config.Repo), "waives.txt")
+	text, err := os.ReadFile(waives)
+	if err == nil {
+		err = os.WriteFile(waives, []byte(strings.ReplaceAll(string(text), "nvbugs/1", "nvbugs/1 reworded")), 0o666)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
 	for day, want := range map[int]string{29: "", 31: "1:stale 3:stale 4:stale"} {
 		if got, report := f.audit(day); got != want || len(report.Unchecked) > 0 {
 			t.Errorf("day %d: got %q, want %q; unchecked %q", day, got, want, report.Unchecked)

@@ -10,6 +10,7 @@ import (
 	"github.com/unwaive/unwaive/harness/ledger"
 	"github.com/unwaive/unwaive/harness/plan"
 	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/rootcause"
 )
 
 // past is what git and the ledger know of the waivers and their cases.
@@ -22,7 +23,7 @@ type past struct {
 }
 
 func readPast(config configs.Config, waivesFile string, lines []plan.Line) (past, []string, error) {
-	known := past{histories: map[record.Case]record.History{}}
+	known := past{written: map[int]time.Time{}, histories: map[record.Case]record.History{}}
 	book, err := ledger.Open(string(config.Ledger))
 	if err != nil {
 		return past{}, nil, err
@@ -42,17 +43,19 @@ func readPast(config configs.Config, waivesFile string, lines []plan.Line) (past
 	if head, err := gitrepo.ResolveCommit(string(config.Repo), "HEAD"); err == nil {
 		known.head = head
 	}
+	history, undated := rootcause.NewPast(string(config.Repo), waivesFile), 0
+	for _, line := range lines {
+		if commit, found := history.Added(line.Waiver.Waiver); found {
+			known.written[line.Line] = commit.Date
+		} else {
+			undated++
+		}
+	}
 	var gaps []string
-	if known.written, err = gitrepo.LineDates(waivesFile); err != nil {
-		gaps = append(gaps, fmt.Sprintf("stale waivers: their age is unknown (%v)", err))
-	} else if undated := slices.DeleteFunc(slices.Clone(lines), known.dated); len(undated) > 0 {
-		gaps = append(gaps, fmt.Sprintf("stale waivers: the age of %d of %d lines is unknown, as they are not committed or the clone is shallow", len(undated), len(lines)))
+	if undated > 0 {
+		gaps = append(gaps, fmt.Sprintf("stale waivers: for %d of %d lines the age is unknown, as they are not committed to git or the clone is shallow", undated, len(lines)))
 	}
 	return known, gaps, nil
-}
-
-func (p past) dated(line plan.Line) bool {
-	return !p.written[line.Line].IsZero()
 }
 
 // reruns returns the runs that said something about a case.
@@ -65,8 +68,8 @@ func (p past) reruns(c record.Case) []record.Run {
 }
 
 func (p past) stale(line plan.Line, after time.Duration, now time.Time) Finding {
-	written := p.written[line.Line]
-	if !p.dated(line) || now.Sub(written) < after {
+	written, dated := p.written[line.Line]
+	if !dated || now.Sub(written) < after {
 		return Finding{}
 	}
 	for _, entry := range line.Entries {

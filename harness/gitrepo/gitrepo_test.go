@@ -112,16 +112,6 @@ func TestAncestry(t *testing.T) {
 	}
 }
 
-func TestLineDates(t *testing.T) {
-	r := newRepository(t)
-	r.commit(day(1), "waives.txt", "boundary\n")
-	r.commit(day(9), "waives.txt", "committer-time 5\nboundary\n")
-	got, err := LineDates(r.write("waives.txt", "committer-time 5\r\nnew\r\nboundary\r\n"))
-	if diff := cmp.Diff(map[int]time.Time{1: day(9), 3: day(1)}, got); err != nil || diff != "" {
-		t.Errorf("%v\n%s", err, diff)
-	}
-}
-
 func TestAShallowCloneDoesNotGuess(t *testing.T) {
 	r := newRepository(t)
 	r.commit(day(1), "waives.txt", "old\n")
@@ -132,9 +122,9 @@ func TestAShallowCloneDoesNotGuess(t *testing.T) {
 	clone := t.TempDir()
 	r.git("clone", "-q", "--depth=2", "--no-single-branch", "file://"+r.dir, clone)
 
-	got, err := LineDates(filepath.Join(clone, "waives.txt"))
-	if diff := cmp.Diff(map[int]time.Time{2: day(4)}, got); err != nil || diff != "" {
-		t.Errorf("%v\n%s", err, diff)
+	got, err := FileLog(filepath.Join(clone, "waives.txt"), "HEAD", 10)
+	if err != nil || len(got) != 1 || !got[0].Date.Equal(day(4)) {
+		t.Errorf("got %+v, %v; want only the commit of day 4", got, err)
 	}
 	if _, err := IsAncestor(clone, "origin/fix", "HEAD"); !errors.Is(err, errShallow) {
 		t.Errorf("got %v, want errShallow", err)

@@ -3,10 +3,7 @@ package gitrepo
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
-	"strconv"
 	"strings"
-	"time"
 )
 
 // ErrUnknownCommit says that a checkout does not hold a commit.
@@ -57,41 +54,4 @@ func IsAncestor(dir, ancestor, descendant string) (bool, error) {
 func shallow(dir string) bool {
 	answer, err := git(dir, "rev-parse", "--is-shallow-repository")
 	return err == nil && answer == "true"
-}
-
-// LineDates returns when each line of a file was committed, by line number from
-// 1. It leaves out lines that are not committed, and those that reach back to
-// the edge of a shallow clone, whose age is unknown.
-func LineDates(file string) (map[int]time.Time, error) {
-	dir, name := filepath.Split(physical(file))
-	if _, err := topLevel(dir); err != nil {
-		return nil, err
-	}
-	// -M keeps the date of a line that sorting the file has moved.
-	blame, err := git(dir, "blame", "--line-porcelain", "--no-root", "-w", "-M", "--", name)
-	if err != nil {
-		return nil, err
-	}
-	edgeIsUnknown := shallow(dir)
-	dates := map[int]time.Time{}
-	number, known, header := 1, false, true
-	var date time.Time
-	for line := range strings.Lines(blame) {
-		key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
-		switch {
-		case header:
-			header, known = false, strings.Trim(key, "0") != ""
-		case line[0] == '\t':
-			if known {
-				dates[number] = date
-			}
-			number, header = number+1, true
-		case key == "committer-time":
-			seconds, err := strconv.ParseInt(value, 10, 64)
-			date, known = time.Unix(seconds, 0).UTC(), known && err == nil
-		case key == "boundary" && edgeIsUnknown:
-			known = false
-		}
-	}
-	return dates, nil
 }

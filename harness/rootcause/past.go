@@ -1,12 +1,10 @@
 package rootcause
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/unwaive/unwaive/configs"
 	"github.com/unwaive/unwaive/harness/gitrepo"
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/waiver"
@@ -45,10 +43,10 @@ type waiverEdit struct {
 	added, removed []string // scopes
 }
 
-// NewPast returns the history of config's checkout, which need not exist.
-func NewPast(config configs.Config) *Past {
+// NewPast returns the history of a checkout and its waivers, which need not exist.
+func NewPast(dir, waivesFile string) *Past {
 	return &Past{
-		dir: string(config.Repo), waivesFile: filepath.Join(string(config.Repo), config.Upstream.Waives),
+		dir: dir, waivesFile: waivesFile,
 		ancestry: map[[2]string]ancestry{}, questions: map[string]int{}, ancestors: map[string]map[string]bool{},
 		edits: map[waived][]*waiverEdit{}, next: "HEAD", pageSize: 256,
 	}

@@ -4,6 +4,7 @@ package rootcause
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -35,7 +36,8 @@ func Open(config configs.Config, store *ledger.Ledger, masker *redact.Masker) (*
 	if err != nil {
 		return nil, err
 	}
-	return &Examiner{Past: NewPast(config), upstream: config.Upstream, store: store, masker: masker, fixes: fixes, damage: damage}, nil
+	past := NewPast(string(config.Repo), filepath.Join(string(config.Repo), config.Upstream.Waives))
+	return &Examiner{Past: past, upstream: config.Upstream, store: store, masker: masker, fixes: fixes, damage: damage}, nil
 }
 
 // subject is one case as the checks see it.
