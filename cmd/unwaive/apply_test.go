@@ -4,12 +4,12 @@ import (
 	"encoding/json"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/testenv"
 	"github.com/unwaive/unwaive/harness/testenv/scene"
 )
 
@@ -143,10 +143,7 @@ func TestApplyOnAReadOnlyFolderChangesNothing(t *testing.T) {
 	cmd := w.command("apply", "--write")
 	if os.Getuid() == 0 {
 		// Root obeys permissions once it gives up the right to override them.
-		setpriv, err := exec.LookPath("setpriv")
-		if err != nil {
-			t.Skip("as root, this needs setpriv")
-		}
+		setpriv := testenv.Program(t, "setpriv")
 		cmd.Path, cmd.Args = setpriv, append([]string{setpriv, "--bounding-set=-dac_override", "--inh-caps=-dac_override"}, cmd.Args...)
 	}
 	out, _ := cmd.CombinedOutput()

@@ -34,7 +34,7 @@ func limitedCgroup(t *testing.T, limit uint64) string {
 		}
 	})
 	if monitor.Cgroup() == "" {
-		t.Skipf("no cgroup may be made here: %v", monitor.Fallback())
+		testenv.Missing(t, fmt.Sprintf("the right to make a memory cgroup (%v)", monitor.Fallback()))
 	}
 	return monitor.Cgroup()
 }
@@ -149,7 +149,7 @@ func TestPageCacheIsNotUse(t *testing.T) {
 	spec := shellSpec(t, "dd if=/dev/zero of=weights.bin bs=1M count=128 oflag=dsync 2>/dev/null; sleep 0.2", Limits{Memory: 64 * mib, SampleInterval: 20 * time.Millisecond})
 	const tmpfs = 0x01021994
 	if disk := new(syscall.Statfs_t); syscall.Statfs(spec.Dir, disk) == nil && disk.Type == tmpfs {
-		t.Skip("files in a tmpfs cannot be reclaimed")
+		testenv.Missing(t, "a TMPDIR on disk, as files in a tmpfs cannot be reclaimed")
 	}
 	if result := supervise(t, newAgent(t, nil), spec); result.Exit.Code != 0 || *result.Node.Host.Headroom < 0.5 {
 		t.Errorf("exit %+v, pools %+v", result.Exit, result.Node.Host.Pools)

@@ -178,7 +178,7 @@ func TestASnapshotShowsWhereARunIsStuckAndNoSecret(t *testing.T) {
 func smallDisk(t *testing.T, size string) string {
 	dir := t.TempDir()
 	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size="+size); err != nil {
-		t.Skipf("mounting a small disk needs root: %v", err)
+		testenv.Missing(t, "the right to mount a tmpfs ("+err.Error()+")")
 	}
 	t.Cleanup(func() { _ = syscall.Unmount(dir, syscall.MNT_DETACH) })
 	return dir

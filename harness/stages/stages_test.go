@@ -15,7 +15,7 @@ func tableOf(t testing.TB, groovy, maintenance string) *Table {
 	t.Helper()
 	file, err := Parse("stages.groovy", []byte(groovy))
 	if err != nil {
-		t.Skip(err)
+		t.Fatal(err)
 	}
 	return NewTable(defaults, []*File{file}, maintenance)
 }
@@ -144,6 +144,9 @@ func FuzzEditsNeverPanicOrLoseAStage(f *testing.F) {
 	f.Add(sample)
 	f.Add(`"A-1": ["p", "l", 1, 1]`)
 	f.Fuzz(func(t *testing.T, groovy string) {
+		if _, err := Parse("stages.groovy", []byte(groovy)); err != nil {
+			return
+		}
 		table := tableOf(t, groovy, groovy)
 		for _, family := range table.Families[:min(3, len(table.Families))] {
 			family.Definition("B", 2)

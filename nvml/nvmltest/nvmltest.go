@@ -66,7 +66,7 @@ func New(t testing.TB, lines ...string) *Library {
 func Without(t testing.TB, symbols []string, lines ...string) *Library {
 	t.Helper()
 	if !loadable {
-		t.Skip("NVML needs Linux and cgo")
+		testenv.Missing(t, "Linux and cgo, for NVML")
 	}
 	library := &Library{t: t, Dir: t.TempDir()}
 	if err := library.compile(testenv.Program(t, "cc"), symbols); err != nil {
