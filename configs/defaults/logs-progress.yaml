@@ -64,6 +64,9 @@ logs:
     pytest:
       - '^(?:=+ )?(?:\d+ (?:skipped|deselected|xfailed|warnings?)(?:, )?)*\d+ (?:skipped|deselected|xfailed|warnings?) in [\d.]+ ?s'
       - '^(?:=+ )?no tests ran in [\d.]+ ?s'
+      - '^(?:=+ )?\d+(?:/\d+)? tests? collected(?: \(\d+ deselected\))? in [\d.]+ ?s'
+      # All that -qq prints of a session of skips.
+      - '^[sx]+ +\[100%\]$'
       - 'INVALID TEST NAME FILTERS'
 
   # The run is not the one that CI's baseline measures.

@@ -45,8 +45,10 @@ func displaces(later, earlier *event) bool {
 	case earlier.rule.among(later.rule.Explains):
 		return true
 	case earlier.rule.Cause == record.Infra && earlier.rule.Cautious && isFailure(later):
-		// A workload can live through such a fault. It excuses only what follows closely.
-		return later.file != earlier.file || later.line-earlier.line > maxAftermathLines
+		// A workload can live through such a fault. It excuses only what follows closely,
+		// and never a check that the test lived on to make.
+		failedCheck := later.rule.Cause == record.TestFailure && later.standing() >= configs.Failure.Rank()
+		return failedCheck || later.file != earlier.file || later.line-earlier.line > maxAftermathLines
 	case later.inTeardown && later.rule.Cause == record.Crash && isFailure(earlier):
 		return false
 	}
