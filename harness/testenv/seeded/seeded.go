@@ -1,5 +1,5 @@
-// Package seeded, when imported, makes property tests try the same inputs every
-// time. -rapid.seed=0 on the command line tries others.
+// Package seeded makes the property tests that import it try the same inputs
+// every time. -rapid.seed=0 on the command line tries others.
 package seeded
 
 import (
