@@ -17,6 +17,7 @@ type bug struct {
 
 // identify takes the control's commonest failure, but where the case has failed
 // before, only one of those: an old commit may well fail for another reason.
+// A mistyped command is no bug, unless the record or a person says so.
 func identify(history *record.History, question Question, control Side) bug {
 	if question.IsBug != nil {
 		return bug{signature: question.Signature, matches: question.IsBug}
@@ -27,7 +28,7 @@ func identify(history *record.History, question Question, control Side) bug {
 		found.signature = known[0]
 	}
 	for _, failure := range control.Signatures {
-		if !found.fromRecord || slices.Contains(known, failure.Signature) {
+		if (!found.fromRecord && !failure.unstarted) || slices.Contains(known, failure.Signature) {
 			found.signature = failure.Signature
 			break
 		}

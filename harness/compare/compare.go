@@ -83,6 +83,8 @@ func Judge(history *record.History, question Question) Result {
 		r.Next = r.turn(r.Control.counted() < r.Planned, r.Candidate.counted() < r.Planned)
 	}
 	switch {
+	case r.Control.BugFailures == 0 && slices.ContainsFunc(r.Control.Signatures, func(f Failure) bool { return f.unstarted }):
+		r.Warnings = append(r.Warnings, "the control's command was not found or could not be executed; correct it, or, if that is the bug, name it with --signature")
 	case r.Answer == Fixed && question.IsBug == nil && !bug.fromRecord:
 		r.Warnings = append(r.Warnings, "only the control says that this signature is the bug's; check that it did not fail for a reason of its own")
 	case r.Control.Failures > r.Control.BugFailures && bug.fromRecord:

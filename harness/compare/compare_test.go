@@ -198,3 +198,23 @@ func TestIntervals(t *testing.T) {
 		t.Errorf("one run has a margin of %v", *got.Margin)
 	}
 }
+
+func TestAMistypedControlProvesNoFix(t *testing.T) {
+	for _, code := range []int{notExecutable, notFound} {
+		trial := newTrial("X", ".", 5)
+		trial.question.AllRuns = true
+		trial.play()
+		for i := range trial.Runs {
+			if trial.Runs[i].Outcome != record.Pass {
+				trial.Runs[i].Exit = &record.Exit{Code: code}
+			}
+		}
+		if got := trial.play(); got.Answer != NotReproduced || !strings.Contains(strings.Join(got.Warnings, ""), "not found") {
+			t.Errorf("exit status %d: got %s, %q", code, got.Answer, got.Warnings)
+		}
+		trial.question.IsBug = func(string) bool { return true }
+		if got := trial.play(); got.Answer != Fixed {
+			t.Errorf("exit status %d named as the bug: got %s", code, got.Answer)
+		}
+	}
+}

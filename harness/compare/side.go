@@ -36,6 +36,8 @@ type Failure struct {
 	Outcome   record.Outcome `json:"outcome"`
 	Signature string         `json:"signature"`
 	Runs      int            `json:"runs"`
+	// unstarted marks a command that the shell could not find or execute.
+	unstarted bool
 }
 
 // Run is one run of a side.
@@ -54,6 +56,16 @@ type Run struct {
 }
 
 func signatureOf(run *record.Run) string { return cmp.Or(run.Signature, string(run.Outcome)) }
+
+// The shell's exit statuses for a command that it cannot run.
+const (
+	notExecutable = 126
+	notFound      = 127
+)
+
+func unstarted(run *record.Run) bool {
+	return run.Exit != nil && (run.Exit.Code == notExecutable || run.Exit.Code == notFound)
+}
 
 func sideOf(history *record.History, comparison string, role record.Role) Side {
 	side, setAside := Side{Signatures: []Failure{}, Runs: []Run{}}, history.SetAside()
@@ -105,7 +117,7 @@ func (s *Side) add(run *record.Run) {
 	s.Failures++
 	at := slices.IndexFunc(s.Signatures, func(failure Failure) bool { return failure.Signature == signatureOf(run) })
 	if at < 0 {
-		at, s.Signatures = len(s.Signatures), append(s.Signatures, Failure{Outcome: run.Outcome, Signature: signatureOf(run)})
+		at, s.Signatures = len(s.Signatures), append(s.Signatures, Failure{Outcome: run.Outcome, Signature: signatureOf(run), unstarted: unstarted(run)})
 	}
 	s.Signatures[at].Runs++
 }
