@@ -43,6 +43,9 @@ func (t Tests) failure() *record.Finding {
 	if test.Status == record.TestPassed {
 		return testFinding(record.TestFailure, "passed only on a retry", test, "passed only on a retry")
 	}
+	if t.Cause != nil && t.Cause.Outcome == record.Unknown {
+		return testFinding(record.TestFailure, t.Cause.Signature, test, string(test.Status))
+	}
 	if t.Cause != nil {
 		return testFinding(t.Cause.Outcome, t.Cause.Signature, test, string(test.Status))
 	}
