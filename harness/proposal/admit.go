@@ -38,6 +38,8 @@ func (b *builder) objection(current *line, target *target) string {
 	switch db := b.untouched.Checkout.TestDB; {
 	case target.Problem != "" && (target.Platform == "" || len(target.results) == 0):
 		return target.Problem
+	case len(target.elsewhere) > 0:
+		return fmt.Sprintf("it has not been rerun on %s; its runs on %s say nothing about that platform", target.Platform, strings.Join(target.elsewhere, ", "))
 	case len(target.results) == 0:
 		return "it has not been rerun"
 	case !target.recovered():
@@ -54,12 +56,21 @@ func (b *builder) objection(current *line, target *target) string {
 	}
 	for _, result := range target.results {
 		objection := cmp.Or(b.commitObjection(result.Commit), b.failedSince(target, result), b.ageObjection(result),
-			b.waiverObjection(current, target, result), b.trustObjection(target, result), b.gateObjection(current, target, result))
+			b.waiverObjection(current, target, result), b.overridable(current, target, result))
 		if objection != "" {
 			return strings.TrimLeft(where(target, result)+", ", ", ") + objection
 		}
 	}
 	return ""
+}
+
+// overridable gives both objections that a flag can lift, so that lifting one brings no surprise.
+func (b *builder) overridable(current *line, target *target, result *verdict.Result) string {
+	trust, gate := b.trustObjection(target, result), b.gateObjection(current, target, result)
+	if trust != "" && gate != "" {
+		return trust + ". Also, " + gate
+	}
+	return trust + gate
 }
 
 // where names the platform of a result if its case has none.
@@ -143,6 +154,24 @@ func (b *builder) failedSince(target *target, result *verdict.Result) string {
 		what = "it has failed in CI since, in " + cmp.Or(run.Job, "run "+run.RunID)
 	}
 	return fmt.Sprintf("%s on %s (%s): %s", what, cmp.Or(record.ShortCommit(run.Commit), "an unknown commit"), run.Outcome, run.Signature)
+}
+
+// unplacedFailure returns the commit of a CI failure that precedes the passes by the
+// clock, but may be of newer code: git does not know it, and the tested commit was there first.
+func (b *builder) unplacedFailure(result *verdict.Result) string {
+	repo := string(b.source.Config.Repo)
+	for _, run := range slices.Backward(result.History) {
+		if run.Purpose != record.Soak || !run.Outcome.Failure() || run.VoidReason != "" || run.Commit == "" || result.Commit == "" {
+			continue
+		}
+		if tested, err := gitrepo.Describe(repo, result.Commit); err != nil || run.Started.Before(tested.Date) {
+			return ""
+		}
+		if _, err := b.source.Causes.Past.Contains(result.Commit, run.Commit); errors.Is(err, gitrepo.ErrUnknownCommit) {
+			return run.Commit
+		}
+	}
+	return ""
 }
 
 // waiverObjection keeps old passes from lifting a new waiver.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/unwaive/unwaive/configs"
+	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/testid"
 	"github.com/unwaive/unwaive/harness/verdict"
 )
@@ -143,6 +144,11 @@ func (b *builder) caseNotes(a *attempt) []string {
 			said.add(name, "it stays pre-merge, where it has run all along: its waiver is not in force in those stages")
 		case free.placement == Unlisted && a.edited.TestDB != nil:
 			said.add(name, "no test-db list has it, so CI runs it neither before nor after this change")
+		}
+		for _, result := range free.results {
+			if commit := b.unplacedFailure(result); commit != "" {
+				said.add(name, "it failed in CI on %s, which this checkout lacks and which may be newer than the tested commit; fetch it, and apply again", record.ShortCommit(commit))
+			}
 		}
 		for _, source := range free.baselines {
 			if !strings.Contains(source, "://") {

@@ -35,6 +35,8 @@ type target struct {
 	// others are no evidence of recovery, but can speak against it: those that hold
 	// only CI's results, or the id's twin without _upload.
 	others []*verdict.Result
+	// elsewhere has the platforms on which it was rerun in vain, as no waiver holds it there.
+	elsewhere []string
 	// baselines names the stores that its gate was checked against.
 	baselines []string
 	loaded    bool
@@ -134,6 +136,27 @@ func (b *builder) load(target *target) error {
 			if len(records.Runs)+len(records.Open)+len(records.Damage) > 0 {
 				target.add(records, b.source.Judge(records))
 			}
+		}
+	}
+	if target.Platform == "" || len(target.results) > 0 {
+		return nil
+	}
+	return b.findRerunsElsewhere(target)
+}
+
+// findRerunsElsewhere keeps a forgotten or wrong --platform from passing in silence.
+func (b *builder) findRerunsElsewhere(target *target) error {
+	for _, platform := range b.source.Config.Platforms.Names() {
+		other := record.Case{ID: target.ID, Platform: platform}
+		if b.targets[other] != nil {
+			continue
+		}
+		records, err := b.source.Load(other)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(records.Runs, func(run record.Run) bool { return run.Purpose == record.Rerun }) {
+			target.elsewhere = append(target.elsewhere, platform)
 		}
 	}
 	return nil

@@ -178,7 +178,7 @@ func (b *builder) kept() []Kept {
 			}
 			kept = append(kept, Kept{
 				Case: target.Case, Waiver: line.Waiver.Waiver, Reason: line.whyKept(target), Edits: target.edits, Recovered: target.recovered(),
-				Notable: asked || len(target.results) > 0 || kin[line.Test] || kin[line.Bug],
+				Notable: asked || len(target.results)+len(target.elsewhere) > 0 || kin[line.Test] || kin[line.Bug],
 			})
 		}
 	}

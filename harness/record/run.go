@@ -53,6 +53,15 @@ func (s *Start) Compare(other *Start) int {
 	return cmp.Or(s.Position().Compare(other.Position()), cmp.Compare(s.Attempt, other.Attempt), cmp.Compare(s.RunID, other.RunID))
 }
 
+// NotBefore reports whether the run may have started at or after a moment. A time
+// from CI is often in whole seconds, and then stands for all of its second.
+func (s *Start) NotBefore(moment time.Time) bool {
+	if s.Started.Nanosecond() == 0 {
+		moment = moment.Truncate(time.Second)
+	}
+	return !s.Started.Before(moment)
+}
+
 // Position is the run's place in its case's history.
 func (s *Start) Position() time.Time {
 	if s.Order.After(s.Started) {

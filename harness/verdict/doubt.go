@@ -30,7 +30,7 @@ func (r *Result) FailedSince(runs []Run, holdsTested func(commit string) bool) *
 		unweighed := run.Purpose == record.Soak || run.ID != r.ID
 		known := run.Commit != "" && r.Commit != ""
 		same := known && (strings.HasPrefix(run.Commit, r.Commit) || strings.HasPrefix(r.Commit, run.Commit))
-		if unweighed && (same || run.Started.After(began)) {
+		if unweighed && (same || run.NotBefore(began)) {
 			return run
 		}
 		if known && !same && holdsTested != nil && holdsTested(run.Commit) {
