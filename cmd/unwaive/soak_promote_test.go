@@ -133,3 +133,16 @@ func TestWhatHoldsAReadyCaseBack(t *testing.T) {
 		})
 	}
 }
+
+func TestAFailureThatCountsAsVoidIsShown(t *testing.T) {
+	w, _, commit := unwaived(t, recoveredFleet(t))
+	for number := 2; number <= 12; number++ {
+		inside := map[int]string{6: `<failure message="OSError: [Errno 28] No space left on device"/>`}[number]
+		receipt, _ := w.run(0, append(w.nightly(number, junitEntry("DGX_H100", scene.Small, inside)), "--commit", commit, "--fail-on-break")...)
+		if inside != "" {
+			wantText(t, receipt, "void    H100  "+scene.Small, "No space left")
+		}
+	}
+	shown, _ := w.run(0, "soak", "promote")
+	wantText(t, shown, "Back to pre-merge (1):", "1 build failed during the streak", "job/post/6/")
+}

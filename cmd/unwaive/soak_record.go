@@ -114,7 +114,6 @@ func (f *soakRecordFlags) apply(args []string, config *configs.Config) (err erro
 }
 
 func printReceipt(out io.Writer, receipt *postmerge.Receipt) error {
-	const shownBreaks = 20
 	var text strings.Builder
 	verb := "recorded"
 	if receipt.Added == 0 && receipt.Known > 0 {
@@ -126,15 +125,21 @@ func printReceipt(out io.Writer, receipt *postmerge.Receipt) error {
 		fmt.Fprintf(&text, "%s: %d passed, %d failed, %d void, %d unaccounted\n", strings.TrimSpace(verb+" "+terminal.Plain(receipt.URL)),
 			receipt.Passed, receipt.Failed, receipt.Void, receipt.Unaccounted)
 	}
-	for _, broken := range receipt.Breaks[:min(len(receipt.Breaks), shownBreaks)] {
-		fmt.Fprintf(&text, "  breaks  %s  %s\n          %s\n", broken.Platform, terminal.Plain(broken.ID), terminal.Plain(record.DescribeFailure(broken.Outcome, broken.Signature)))
-	}
-	if more := len(receipt.Breaks) - shownBreaks; more > 0 {
-		fmt.Fprintf(&text, "  and %d more, which --json lists\n", more)
-	}
+	printFailures(&text, "breaks", receipt.Breaks)
+	printFailures(&text, "void", receipt.Excused)
 	if receipt.Unaccounted > 0 {
 		text.WriteString("An unaccounted benchmark extends no streak; record the build again with --logs DIR.\n")
 	}
 	_, err := io.WriteString(out, text.String())
 	return err
+}
+
+func printFailures(text *strings.Builder, label string, failures []postmerge.Break) {
+	const shown = 20
+	for _, failure := range failures[:min(len(failures), shown)] {
+		fmt.Fprintf(text, "  %-6s  %s  %s\n          %s\n", label, failure.Platform, terminal.Plain(failure.ID), terminal.Plain(record.DescribeFailure(failure.Outcome, failure.Signature)))
+	}
+	if more := len(failures) - shown; more > 0 {
+		fmt.Fprintf(text, "  and %d more, which --json lists\n", more)
+	}
 }

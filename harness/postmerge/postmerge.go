@@ -40,12 +40,14 @@ type Receipt struct {
 	Void        int     `json:"void"`
 	Unaccounted int     `json:"unaccounted"`
 	Breaks      []Break `json:"breaks"`
+	// Excused are the void cases that did fail, for a fault of the infrastructure or the node.
+	Excused []Break `json:"excused,omitempty"`
 	// Warnings do not speak against what was recorded.
 	Warnings []string       `json:"warnings,omitempty"`
 	Builds   []record.Build `json:"-"`
 }
 
-// Break is a case whose streak a build breaks.
+// Break is a case that failed in a build.
 type Break struct {
 	record.Case
 	Outcome   record.Outcome `json:"outcome"`
@@ -178,11 +180,17 @@ func (r *Receipt) count(slow map[string]string) {
 	}
 	counts := map[record.Mark]int{}
 	for c, seen := range cases {
-		if counts[seen.Mark]++; seen.Mark == record.MarkFail {
-			r.Breaks = append(r.Breaks, Break{Case: c, Outcome: seen.Outcome, Signature: seen.Signature, RunID: seen.RunID})
+		counts[seen.Mark]++
+		failure := Break{Case: c, Outcome: seen.Outcome, Signature: seen.Signature, RunID: seen.RunID}
+		if seen.Mark == record.MarkFail {
+			r.Breaks = append(r.Breaks, failure)
+		} else if soak.Excused(seen) {
+			r.Excused = append(r.Excused, failure)
 		}
 	}
-	slices.SortFunc(r.Breaks, func(a, b Break) int { return a.Compare(b.Case) })
+	for _, failures := range [][]Break{r.Breaks, r.Excused} {
+		slices.SortFunc(failures, func(a, b Break) int { return a.Compare(b.Case) })
+	}
 	r.Passed, r.Failed, r.Void, r.Unaccounted = counts[record.MarkPass], counts[record.MarkFail], counts[record.MarkVoid], counts[record.MarkUnaccounted]
 }
 

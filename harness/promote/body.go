@@ -14,6 +14,7 @@ import (
 	"github.com/unwaive/unwaive/harness/proposal"
 	"github.com/unwaive/unwaive/harness/pullrequest"
 	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/soak"
 	"github.com/unwaive/unwaive/harness/soakreport"
 )
 
@@ -46,7 +47,7 @@ func (b *builder) disclose() {
 				b.Overrides = append(b.Overrides, fmt.Sprintf("the unreadable run %s was given up: %s [%s]", damage.RunID, voiding.Reason, s.name()))
 			}
 		}
-		for _, caution := range append([]string{soakreport.Gaps(s.Streak.Gaps)}, s.Streak.Warnings...) {
+		for _, caution := range append([]string{soakreport.Gaps(s.Streak.Gaps), excused(s.Streak)}, s.Streak.Warnings...) {
 			if caution != "" {
 				b.note(fmt.Sprintf("%s [%s]", caution, s.name()))
 			}
@@ -55,6 +56,20 @@ func (b *builder) disclose() {
 	for _, unchecked := range b.Draft.Unchecked() {
 		b.note(unchecked)
 	}
+}
+
+// excused names the failures that a streak has run through, or is empty.
+func excused(streak *record.Streak) string {
+	began := passesOf(streak)[0].Time
+	builds := slices.DeleteFunc(slices.Clone(streak.Builds), func(build record.SoakBuild) bool {
+		return !soak.Excused(build) || build.Time.Before(began)
+	})
+	if len(builds) == 0 {
+		return ""
+	}
+	last := builds[len(builds)-1]
+	return fmt.Sprintf("%s failed during the streak and counted as void, the last in %s (%s)",
+		english.Plural(len(builds), "build", ""), cmp.Or(last.URL, last.RunID), record.DescribeFailure(last.Outcome, last.Signature))
 }
 
 func (b *builder) outline() pullrequest.Outline {

@@ -21,6 +21,11 @@ var weight = map[record.Mark]int{record.MarkVoid: 0, record.MarkUnaccounted: 1, 
 // Outweighs says which of two results speaks for their build.
 func Outweighs(mark, other record.Mark) bool { return weight[mark] > weight[other] }
 
+// Excused reports a build that failed, and is void since its machine is to blame.
+func Excused(build record.SoakBuild) bool {
+	return build.Mark == record.MarkVoid && (build.Outcome == record.Infra || build.Outcome == record.HostOOM)
+}
+
 // buildsOf folds a case's soak runs into builds, from oldest to newest. slow
 // gives, by run id, why a pass does not count as clean.
 func buildsOf(history *record.History, slow map[string]string) []build {
