@@ -1,7 +1,9 @@
 package outcome
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/unwaive/unwaive/harness/record"
 )
@@ -19,6 +21,16 @@ func crashSignal(exit record.Exit) *record.Finding {
 		Outcome: record.Crash, Signature: "killed by " + name,
 		Evidence: []record.Evidence{{Text: describeExit(exit)}},
 	}
+}
+
+// withSignal lets a fault signal tell the kind of a failure whose log does not.
+// The log's line stays the signature, since it tells one crash from another.
+func withSignal(cause *record.Finding, exit record.Exit) *record.Finding {
+	crash := crashSignal(exit)
+	if cause == nil || crash == nil || cause.Outcome != record.Unknown {
+		return cmp.Or(cause, crash)
+	}
+	return &record.Finding{Outcome: record.Crash, Signature: cause.Signature, Evidence: slices.Concat(cause.Evidence, crash.Evidence)}
 }
 
 func describeExit(exit record.Exit) string {

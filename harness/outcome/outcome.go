@@ -72,7 +72,7 @@ func (o *Observed) finding(shortfall *record.Finding) *record.Finding {
 	case o.Exit == nil && !o.Imported:
 		return cmp.Or(o.cause(), o.shortBlock(), unknown("its supervisor died before the run ended"))
 	case o.Exit != nil && o.Exit.Code != 0:
-		return cmp.Or(o.cause(), crashSignal(*o.Exit), o.shortBlock(), o.nothingCollected(), unknown(describeExit(*o.Exit)))
+		return cmp.Or(withSignal(o.cause(), *o.Exit), o.shortBlock(), o.nothingCollected(), unknown(describeExit(*o.Exit)))
 	default:
 		return o.quietEnding(shortfall)
 	}
