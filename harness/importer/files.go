@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/unwaive/unwaive/harness/atomicfile"
+	"github.com/unwaive/unwaive/harness/junit"
 )
 
 // Limits on one imported run.
@@ -54,9 +55,7 @@ func unpacked(name string) string {
 	return name
 }
 
-func isXML(name string) bool {
-	return strings.EqualFold(filepath.Ext(strings.TrimSuffix(unpacked(name), ".intermediate")), ".xml")
-}
+func isXML(name string) bool { return junit.IsFileName(unpacked(name)) }
 
 // groups makes a run of each folder and each file, except that the logs which
 // upstream's harness leaves side by side belong to one run.

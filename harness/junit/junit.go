@@ -50,12 +50,17 @@ func Read(name string, stream io.Reader) (Report, error) {
 	return p.report, err
 }
 
+// IsFileName reports whether a file of this name may hold JUnit. The unit wrapper
+// hides a failed first attempt in one that ends in .intermediate.
+func IsFileName(name string) bool {
+	return filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".intermediate")) == ".xml"
+}
+
 // ReadDir reads every JUnit file under dir, and passes over other XML. A test
 // that is in two files is returned twice.
 func ReadDir(dir string) ([]record.Test, error) {
 	return readAll(dir, func(path string) ([]record.Test, error) {
-		// The unit wrapper hides a failed first attempt in a file of this name.
-		if filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".intermediate")) != ".xml" {
+		if !IsFileName(path) {
 			return nil, nil
 		}
 		tests, err := ReadFile(path)

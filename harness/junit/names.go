@@ -115,6 +115,9 @@ var (
 	slugBreaks    = regexp.MustCompile(`[/\s"']+`)
 )
 
+// IsWrapperReport reports whether a file is named as one that holds the tests inside a unit wrapper.
+func IsWrapperReport(path string) bool { return wrapperReport.MatchString(filepath.Base(path)) }
+
 const slugLength = 80
 
 // fromAnotherWrapper tells the results of `-k a` from those of `-k b` on the

@@ -29,14 +29,27 @@ type artifact struct {
 }
 
 var (
-	resultFile = regexp.MustCompile(`(?i)\.xml(?:\.intermediate)?$|^` + regexp.QuoteMeta(junit.UnfinishedFile) + `$`)
 	// companion matches the files in which upstream's CI keeps what its final
-	// results.xml leaves out: timeouts, first attempts, and the tests inside a wrapper.
+	// results.xml leaves out: timeouts and first attempts.
 	companion = regexp.MustCompile(`^(?:` + regexp.QuoteMeta(junit.UnfinishedFile) +
-		`|results-timeout\.xml|rerun_results\.xml|failed_results.*\.xml|.*\.xml\.intermediate)$|` + innerReport.String())
-	innerReport = regexp.MustCompile(`(?:results-sub|sub-results)-unittests-.*\.xml(?:\.intermediate)?$`)
-	archive     = regexp.MustCompile(`(?i)\.(?:tar|tgz|zip|tar\.\w+|xml\.gz)$`)
+		`|results-timeout\.xml|rerun_results\.xml|failed_results.*\.xml|.*\.xml\.intermediate)$`)
+	archive = regexp.MustCompile(`(?i)\.(?:tar|tgz|zip|tar\.\w+|xml\.gz)$`)
 )
+
+// fileKind is what a search looks for.
+type fileKind int
+
+const (
+	results fileKind = iota
+	companions
+)
+
+func (k fileKind) has(name string) bool {
+	if k == companions {
+		return companion.MatchString(name) || junit.IsWrapperReport(name)
+	}
+	return junit.IsFileName(name) || name == junit.UnfinishedFile
+}
 
 // finder gathers a build's artifacts, each once.
 type finder struct {
@@ -60,7 +73,7 @@ func findArtifacts(paths []string, logs string) *finder {
 			beside = append(beside, filepath.Dir(path))
 		case err == nil && info.IsDir():
 			f.folders = append(f.folders, path)
-			f.search(path, resultFile, true)
+			f.search(path, results, true)
 		default:
 			f.read(path, true)
 			beside = append(beside, filepath.Dir(path))
@@ -70,14 +83,14 @@ func findArtifacts(paths []string, logs string) *finder {
 	for _, dir := range beside {
 		if !searched[dir] {
 			searched[dir] = true
-			f.search(dir, companion, false)
+			f.search(dir, companions, false)
 		}
 	}
 	if logs != "" {
 		if _, err := os.Stat(logs); err != nil {
 			f.warnings = append(f.warnings, fmt.Sprintf("no logs were read: %v", err))
 		}
-		f.search(logs, companion, true)
+		f.search(logs, companions, true)
 	}
 	return f
 }
@@ -96,7 +109,7 @@ func expand(paths []string) []string {
 }
 
 // search follows no link below dir, which could lead to an earlier build's results.
-func (f *finder) search(dir string, wanted *regexp.Regexp, deep bool) {
+func (f *finder) search(dir string, wanted fileKind, deep bool) {
 	root := dir + string(filepath.Separator)
 	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		switch {
@@ -105,9 +118,9 @@ func (f *finder) search(dir string, wanted *regexp.Regexp, deep bool) {
 			f.failures = append(f.failures, err)
 		case entry.IsDir() && path != root && (!deep || hidden(entry)):
 			return fs.SkipDir
-		case entry.Type().IsRegular() && wanted.MatchString(entry.Name()):
+		case entry.Type().IsRegular() && wanted.has(entry.Name()):
 			f.read(path, false)
-		case wanted == resultFile && archive.MatchString(entry.Name()):
+		case wanted == results && archive.MatchString(entry.Name()):
 			f.warnings = append(f.warnings, path+" was not read; unpack it if it holds results")
 		}
 		return nil

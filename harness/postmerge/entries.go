@@ -40,7 +40,7 @@ func entriesOf(artifacts []*artifact) []*entry {
 		if from.Cut != nil {
 			tests = append(slices.Clip(tests), *from.Cut)
 		}
-		inner := innerReport.MatchString(filepath.Base(from.path))
+		inner := junit.IsWrapperReport(from.path)
 		for i, test := range tests {
 			id := junit.ID(test)
 			e := &entry{test: test, from: from, stage: junit.Stage(test), cut: i == len(from.Tests)}

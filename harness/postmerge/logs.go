@@ -71,7 +71,7 @@ func findOutputs(roots []string, wanted func(name string) bool) []output {
 				name = strings.TrimSuffix(strings.TrimSuffix(name, ".gz"), ".log")
 			}
 			name = outputName("[" + name + "]")
-			found := wanted(name) && !resultFile.MatchString(name)
+			found := wanted(name) && !results.has(name)
 			if found {
 				outputs = append(outputs, output{name, filepath.Clean(path)})
 			}
