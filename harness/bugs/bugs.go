@@ -62,9 +62,7 @@ func Review(shown []verdict.Result, known Known) []Bug {
 
 	var bugs []Bug
 	for number, cases := range members {
-		sorted := slices.SortedFunc(maps.Keys(cases), func(a, b record.Case) int {
-			return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Platform, b.Platform))
-		})
+		sorted := slices.SortedFunc(maps.Keys(cases), record.Case.Compare)
 		if !slices.ContainsFunc(sorted, func(c record.Case) bool { return isShown[c] != nil }) {
 			continue
 		}

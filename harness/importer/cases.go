@@ -14,9 +14,6 @@ import (
 	"github.com/unwaive/unwaive/harness/testid"
 )
 
-// perfTest is the test whose parameter upstream's harness names its log folder after.
-const perfTest = "perf/test_perf_sanity.py::test_e2e"
-
 // idSearchBytes is how much of each log's head is searched for the case's id.
 const idSearchBytes = 4 << 20
 
@@ -31,6 +28,8 @@ func (im *Importer) casesOf(files group) ([]string, error) {
 	if im.request.CaseID != "" {
 		return []string{im.request.CaseID}, nil
 	}
+	// Upstream's harness names its log folder after this test's parameter.
+	perfTest := im.source.Config.Upstream.PerfTest
 	var named, tested []string
 	var unreadable error
 	for _, file := range files.files {

@@ -49,7 +49,7 @@ type Omission struct {
 func Reason(bug string) (string, error) {
 	bug = strings.TrimSpace(bug)
 	if number := waiver.BugNumber(bug); number != "" && number == bug {
-		return "https://nvbugs/" + number, nil
+		return pullrequest.BugURL(number), nil
 	}
 	address, err := url.Parse(bug)
 	if err != nil || (address.Scheme != "http" && address.Scheme != "https") || address.Host == "" || address.User != nil || strings.ContainsAny(bug, " #()") {
