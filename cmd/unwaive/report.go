@@ -7,34 +7,13 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/unwaive/unwaive/baseline"
-	"github.com/unwaive/unwaive/configs"
 	"github.com/unwaive/unwaive/harness/evidence"
 	"github.com/unwaive/unwaive/harness/report"
 	"github.com/unwaive/unwaive/harness/terminal"
 	"github.com/unwaive/unwaive/harness/verdict"
 )
-
-// selectionFlags pick cases from the ledger.
-type selectionFlags struct{ evidence.Selection }
-
-func (s *selectionFlags) register(flags *pflag.FlagSet) {
-	flags.StringSliceVar(&s.Bugs, "bug", nil, "only cases waived for this `BUG`")
-	flags.StringVar(&s.Platform, "platform", "", "only cases on this platform, by `NAME`")
-	flags.StringVar(&s.Batch, "batch", "", "only what ran in the batch with this `ID`")
-}
-
-func (s *selectionFlags) selection(config configs.Config, patterns []string) evidence.Selection {
-	selection := s.Selection
-	selection.Patterns = patterns
-	// A ledger can hold platforms that this config does not know.
-	if canonical, err := config.Platforms.Canonical(s.Platform); err == nil {
-		selection.Platform = canonical
-	}
-	return selection
-}
 
 type reportFlags struct {
 	judgeFlags

@@ -2,10 +2,8 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -91,26 +89,6 @@ func fillFromEnvironment(flags *pflag.FlagSet) error {
 		}
 	})
 	return failed
-}
-
-func printJSON[T any](out io.Writer, document T) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(document)
-}
-
-// printAnswer prints a command's answer as JSON or as text, and gives its exit status.
-func printAnswer[T interface{ print(io.Writer) }](out io.Writer, done T, asJSON, negative bool) error {
-	if !asJSON {
-		done.print(out)
-	} else if err := printJSON(out, done); err != nil {
-		return err
-	}
-	if negative {
-		return errNegative
-	}
-	return nil
 }
 
 func parseTime(flag, text string) (time.Time, error) {
