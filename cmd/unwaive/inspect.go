@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/unwaive/unwaive/harness/conclude"
 	"github.com/unwaive/unwaive/harness/logscan"
 	"github.com/unwaive/unwaive/harness/record"
 	"github.com/unwaive/unwaive/harness/redact"
@@ -70,9 +70,9 @@ func runInspect(cmd *cobra.Command, shared *sharedFlags, names []string) error {
 		return trouble
 	}
 	masker := redact.ForConfig(config)
-	result := inspection{Overall: explain(masked(logscan.Combine(logs), masker))}
+	result := inspection{Overall: explain(conclude.MaskReport(logscan.Combine(logs), masker))}
 	for _, log := range logs {
-		report := masked(log.Report(), masker)
+		report := conclude.MaskReport(log.Report(), masker)
 		file := inspectedFile{
 			File: log.Name, explanation: explain(report), Benchmarks: append([]record.Benchmark{}, report.Benchmarks...),
 			NotRun: report.NotRun, WorkloadChanged: report.WorkloadChanged,
@@ -113,26 +113,6 @@ func readLogs(scanner *logscan.Scanner, names []string, stdin io.Reader) (logs [
 		logs, trouble = append(logs, found...), errors.Join(trouble, err)
 	}
 	return logs, trouble
-}
-
-// masked hides the secrets in the lines that a report quotes.
-func masked(report record.LogReport, masker *redact.Masker) record.LogReport {
-	for _, notice := range []*record.Evidence{report.NotRun, report.WorkloadChanged} {
-		if notice != nil {
-			notice.Text = masker.Text(notice.Text)
-		}
-	}
-	if cause := report.Cause; cause != nil {
-		quoted := slices.Clone(cause.Evidence)
-		for i := range cause.Evidence {
-			cause.Evidence[i].Text = masker.Text(quoted[i].Text)
-		}
-		// In the signature a secret's digits are masked already, so the rest would go unrecognised.
-		if !slices.Equal(quoted, cause.Evidence) {
-			cause.Signature = logscan.Signature(cause.Evidence[0].Text)
-		}
-	}
-	return report
 }
 
 func explain(report record.LogReport) explanation {

@@ -88,6 +88,7 @@ func (r *Reader) Run(start record.Start, ending Ending) record.Run {
 // Decide is the last step of Run, for files that lie in no run's folder.
 // unreadable says why a log could not be read.
 func (r *Reader) Decide(seen outcome.Observed, unreadable error) record.Run {
+	seen.Logs = MaskReport(seen.Logs, r.Masker)
 	seen.HostOOM, seen.OOM = blame.HostOOM(seen.Nodes, seen.Logs)
 	seen.OOMKill = blame.Killed(seen.Nodes)
 

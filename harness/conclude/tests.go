@@ -66,6 +66,7 @@ func (r *Reader) SortTests(id string, all []record.Test) outcome.Tests {
 // Explain fills in the cause and the signature of the first test that failed.
 func (r *Reader) Explain(tests outcome.Tests) outcome.Tests {
 	if failed, found := tests.FirstFailed(); found {
+		failed.Message, failed.Detail = r.Masker.Text(failed.Message), r.Masker.Text(failed.Detail)
 		tests.Cause = r.Logs.ScanText(failed.File, failed.Message+"\n"+failed.Detail).Cause
 		firstLine, _, _ := strings.Cut(cmp.Or(failed.Message, failed.Detail), "\n")
 		tests.Signature = logscan.Signature(firstLine)

@@ -1,0 +1,36 @@
+package conclude
+
+import (
+	"slices"
+
+	"github.com/unwaive/unwaive/harness/logscan"
+	"github.com/unwaive/unwaive/harness/record"
+	"github.com/unwaive/unwaive/harness/redact"
+)
+
+// MaskReport hides, in place, the secrets that a report quotes from logs that were not scrubbed.
+func MaskReport(report record.LogReport, masker *redact.Masker) record.LogReport {
+	for _, notice := range []*record.Evidence{report.NotRun, report.WorkloadChanged} {
+		if notice != nil {
+			notice.Text = masker.Text(notice.Text)
+		}
+	}
+	maskCause(report.Cause, masker)
+	maskCause(report.Fatal, masker)
+	return report
+}
+
+func maskCause(cause *record.Finding, masker *redact.Masker) {
+	if cause == nil {
+		return
+	}
+	quoted := cause.Evidence
+	cause.Evidence = slices.Clone(quoted)
+	for i := range quoted {
+		cause.Evidence[i].Text = masker.Text(quoted[i].Text)
+	}
+	// In the signature a secret's digits are masked already, so the rest would go unrecognised.
+	if !slices.Equal(quoted, cause.Evidence) {
+		cause.Signature = logscan.Signature(cause.Evidence[0].Text)
+	}
+}
