@@ -60,7 +60,10 @@ func (r *Result) explainRecovered(tally Tally) (reason, next string) {
 	if tally.Why != "" {
 		reason += fmt.Sprintf(" (it needs %d, as %s)", tally.Needed, tally.Why)
 	}
-	switch {
+	switch relapse := r.FailedSince(r.History, nil); {
+	case relapse != nil:
+		return reason, fmt.Sprintf("it has failed in CI since, or on the same commit (%s), so `unwaive apply` holds it back; see `unwaive soak status`, and rerun it on a newer commit",
+			record.DescribeFailure(relapse.Outcome, relapse.Signature))
 	case !r.Verified:
 		return reason, "rerun it as CI does, or accept these runs with `unwaive apply --allow-unverified`"
 	case len(r.Plan.Clients) > 0 && r.Gate == record.GateUnchecked:

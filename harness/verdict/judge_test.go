@@ -225,3 +225,13 @@ func TestDamageNeverLeavesACaseRecovered(t *testing.T) {
 		}
 	})
 }
+
+func TestTheNextStepKnowsOfAFailureInCI(t *testing.T) {
+	for letters, held := range map[string]bool{"PPPPP F": true, "F PPPPP": false} {
+		evidence := story(letters)
+		evidence.Runs[slices.IndexFunc(evidence.Runs, func(run record.Run) bool { return run.Outcome.Failure() })].Purpose = record.Soak
+		if got := Judge(policy, evidence); got.Verdict != Recovered || strings.Contains(got.Next, "failed in CI") != held {
+			t.Errorf("%q: %s, and next: %s", letters, got.Verdict, got.Next)
+		}
+	}
+}
