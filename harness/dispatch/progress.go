@@ -78,7 +78,7 @@ func (b *Batch) progressOf(index int, jobs []*jobstore.Job) (*progress, error) {
 		switch id := job.Folder.RunID(); {
 		case finished[id] != nil:
 			p.runs = append(p.runs, jobRun{finished[id], job, setAside[id] != nil})
-			if finished[id].Outcome == record.Infra || finished[id].NodeFault() {
+			if finished[id].Lost() {
 				p.spares = max(0, p.spares-1)
 			}
 		case open[id]:
