@@ -4,6 +4,7 @@ package junit
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -24,12 +25,20 @@ const maxUnfinishedBytes = 16 << 20
 // short or damaged, or whose pytest was interrupted, it returns the tests that
 // it could read and an error.
 func ReadFile(path string) ([]record.Test, error) {
-	file, err := os.Open(path)
+	file, err := Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
 	return parse(path, file)
+}
+
+// Open opens a file of results, unless it is past the limit on their size.
+func Open(path string) (*os.File, error) {
+	if info, err := os.Stat(path); err == nil && info.Size() > maxFileBytes {
+		return nil, fmt.Errorf("%s: larger than the limit of %d GiB for test results; check that it is the right file", path, maxFileBytes>>30)
+	}
+	return os.Open(path)
 }
 
 // Report is one JUnit file.

@@ -15,10 +15,11 @@ import (
 	"github.com/unwaive/unwaive/harness/textfile"
 )
 
-// Limits on a file, which may be of any length.
+// Limits on a file.
 const (
-	maxTests = 1_000_000
-	maxDepth = 64
+	maxFileBytes = 4 << 30
+	maxTests     = 1_000_000
+	maxDepth     = 64
 	// Past maxTextBytes of messages and tracebacks, only a message's start is kept.
 	maxTextBytes = 64 << 20
 	shortMessage = 200

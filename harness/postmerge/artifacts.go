@@ -152,7 +152,7 @@ func (f *finder) read(path string, named bool) {
 }
 
 func readArtifact(path string) (*artifact, error) {
-	file, err := os.Open(path)
+	file, err := junit.Open(path)
 	if err != nil {
 		return nil, err
 	}
