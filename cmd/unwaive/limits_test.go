@@ -13,6 +13,8 @@ import (
 func TestInputPastALimitIsRefusedUnderAMemoryCap(t *testing.T) {
 	t.Parallel()
 	w := newWorkdir(t)
+	// Each thread's stack counts against the cap.
+	w.env = append(w.env, "GOMAXPROCS=2")
 	// A sparse file of 64 GiB takes no room, and could never be read whole under the cap.
 	if err := os.Truncate(w.write("huge", "test_a.py::test_one SKIP\n"), 64<<30); err != nil {
 		t.Fatal(err)
@@ -43,8 +45,7 @@ func TestInputPastALimitIsRefusedUnderAMemoryCap(t *testing.T) {
 		{"-n", "run --case c -n 1000000000 -- true"},
 	} {
 		cmd := exec.Command("sh", append([]string{"-c", `ulimit -d 262144 && exec "$@"`, "sh", w.binary}, strings.Fields(test.args)...)...)
-		// Each thread's stack counts against the cap.
-		cmd.Dir, cmd.Env = w.dir, append(w.env, "GOMAXPROCS=2")
+		cmd.Dir, cmd.Env = w.dir, w.env
 		output, _ := cmd.CombinedOutput()
 		if text := string(output); cmd.ProcessState.ExitCode() != exitTrouble || !strings.Contains(text, test.says) || strings.Contains(text, "goroutine") {
 			t.Errorf("%s: status %d:\n%.400s", test.args, cmd.ProcessState.ExitCode(), output)
