@@ -33,6 +33,9 @@ type Record struct {
 	Adverse bool
 }
 
+// VoidingKind is the Kind of a voiding.
+const VoidingKind = "voiding"
+
 // recordKinds are the only paths that a record from elsewhere may take.
 var recordKinds = []struct {
 	kind string
@@ -41,7 +44,7 @@ var recordKinds = []struct {
 	{"run", recordPath(casesDir, "*", runsDir, "*", `(run|closed-*)\.json`)},
 	{"start", recordPath(casesDir, "*", runsDir, "*", `start\.json`)},
 	{"claim", recordPath(claimsDir, "*", `*\.json`)},
-	{"voiding", recordPath(casesDir, "*", voidsDir, `*\.json`)},
+	{VoidingKind, recordPath(casesDir, "*", voidsDir, `*\.json`)},
 	{"lookup", recordPath(casesDir, "*", lookupsDir, `*\.json`)},
 	{"build", recordPath(buildsDir, `*\.json`)},
 	{"build-claim", recordPath(buildClaimsDir, `*\.json`)},
@@ -83,7 +86,7 @@ func ParseRecord(relative string, data []byte) (Record, error) {
 	switch parsed.Kind {
 	case "run":
 		parsed.Adverse = fields.Outcome != record.Pass
-	case "voiding", "fix":
+	case VoidingKind, "fix":
 		parsed.Adverse = false
 	case "build":
 		build, err := decode[record.Build](relative, data)
@@ -141,6 +144,14 @@ func ClaimOf(relative string) string {
 	default:
 		return ""
 	}
+}
+
+// CaseOf returns the folder name of the one case that a record is about, or "".
+func CaseOf(relative string) string {
+	if parts := strings.Split(relative, "/"); len(parts) > 2 {
+		return parts[1]
+	}
+	return ""
 }
 
 // AddRecord stores a parsed record, unless the ledger has it.

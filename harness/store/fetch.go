@@ -56,9 +56,9 @@ func (s *Store) Fetch(ctx context.Context, into *ledger.Ledger) (int, error) {
 	return added, nil
 }
 
-// wanted lists the paths that the ledger lacks, in chunks to fetch.
+// wanted lists the paths that the ledger lacks, in chunks to fetch, voidings first.
 func (s *Store) wanted(ctx context.Context, into *ledger.Ledger, adverse bool) ([][]string, error) {
-	var builds, others []string
+	var voidings, builds, others []string
 	query := search.Query{Index: s.index, All: []search.Condition{search.Flag("adverse", adverse)}, Fields: []string{"path", "kind"}, PageSize: 10_000}
 	err := s.client.Scan(ctx, query, func(hit search.Hit) error {
 		var listed document
@@ -66,6 +66,8 @@ func (s *Store) wanted(ctx context.Context, into *ledger.Ledger, adverse bool) (
 		case err != nil || hit.ID != documentID(listed.Path):
 			return errors.Join(fmt.Errorf("document %s of the store was not written by unwaive; delete it", hit.ID), err)
 		case into.HasRecord(listed.Path):
+		case listed.Kind == ledger.VoidingKind:
+			voidings = append(voidings, listed.Path)
 		case listed.Kind == "build":
 			builds = append(builds, listed.Path)
 		default:
@@ -73,7 +75,7 @@ func (s *Store) wanted(ctx context.Context, into *ledger.Ledger, adverse bool) (
 		}
 		return nil
 	})
-	return slices.AppendSeq(slices.Collect(slices.Chunk(others, recordsPerFetch)), slices.Chunk(builds, buildsPerFetch)), err
+	return slices.AppendSeq(slices.Collect(slices.Chunk(slices.Concat(voidings, others), recordsPerFetch)), slices.Chunk(builds, buildsPerFetch)), err
 }
 
 type gotten struct {

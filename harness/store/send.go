@@ -33,37 +33,46 @@ func (s *Store) Send(ctx context.Context, from *ledger.Ledger) (int, error) {
 		return 0, err
 	}
 	writer := &bulkWriter{store: s}
-	var favourable []string
+	var voidings, favourable, heldBack []string
 	var unreadable error
 	for _, path := range paths {
 		file, err := from.ReadRecord(path)
 		if err != nil {
 			unreadable = errors.Join(unreadable, fmt.Errorf("not sent: %w", err))
-			claim := ledger.ClaimOf(path)
-			if claim == "" {
-				continue
-			}
-			if file, err = from.ReadRecord(claim); err != nil {
+			if file, err = from.ReadRecord(ledger.ClaimOf(path)); err != nil {
+				// Nothing can tell others that it is missing, so its case's good news waits too.
+				heldBack = append(heldBack, ledger.CaseOf(path))
 				continue
 			}
 		}
-		if !file.Adverse {
+		switch {
+		case file.Kind == ledger.VoidingKind:
+			voidings = append(voidings, path)
+		case !file.Adverse:
 			favourable = append(favourable, path)
-		} else if err := writer.add(ctx, file); err != nil {
-			return writer.sent, err
+		default:
+			if err := writer.add(ctx, file); err != nil {
+				return writer.sent, err
+			}
 		}
 	}
-	// Passes go only once every failure is safely there.
-	if err := writer.flush(ctx); err != nil {
-		return writer.sent, err
-	}
-	for _, path := range favourable {
-		file, err := from.ReadRecord(path)
-		if err == nil {
-			err = writer.add(ctx, file)
-		}
-		if err != nil {
+	// A voiding may set aside a failure or a pass, so it goes between the two.
+	// Each group goes only once the one before it is safely there.
+	for _, group := range [][]string{voidings, favourable} {
+		if err := writer.flush(ctx); err != nil {
 			return writer.sent, err
+		}
+		for _, path := range group {
+			if folder := ledger.CaseOf(path); folder != "" && slices.Contains(heldBack, folder) {
+				continue
+			}
+			file, err := from.ReadRecord(path)
+			if err == nil {
+				err = writer.add(ctx, file)
+			}
+			if err != nil {
+				return writer.sent, err
+			}
 		}
 	}
 	err = writer.flush(ctx)

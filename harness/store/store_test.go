@@ -200,6 +200,45 @@ func TestDamageIsSharedAsAMissingRun(t *testing.T) {
 	}
 }
 
+func TestPassesNeverArriveWithoutTheirVoiding(t *testing.T) {
+	t.Parallel()
+	server := testenv.SharedOpenSearch(t)
+	index, local := server.IndexName(t), ledgerWith(t, 5, 0)
+	voided := must(local.History(subject))(t).Runs[0].RunID
+	if err := local.AddVoiding(record.Voiding{Case: subject, RunIDs: []string{voided}, Reason: "wrong image"}); err != nil {
+		t.Fatal(err)
+	}
+	team := storeAt(t, server.URL, index)
+	wantNoPass := func(sender *Store, why string) {
+		t.Helper()
+		_, err := sender.Send(t.Context(), local)
+		if passes, _, _ := laptop(t, team); err == nil || passes != 0 {
+			t.Errorf("with the voiding %s: %d passes were shared (%v)", why, passes, err)
+		}
+	}
+	wantNoPass(storeAt(t, through(t, server, func(body []byte) []byte {
+		return bytes.Replace(body, []byte(`"kind":"voiding"`), []byte(`"unmapped":1`), 1)
+	}), index), "refused")
+
+	path := must(filepath.Glob(filepath.Join(local.Root(), "cases", "*", "voids", "*.json")))(t)[0]
+	whole := must(os.ReadFile(path))(t)
+	if err := os.Truncate(path, 20); err != nil {
+		t.Fatal(err)
+	}
+	wantNoPass(team, "unreadable")
+
+	if err := os.WriteFile(path, whole, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	must(team.Send(t.Context(), local))(t)
+	if passes, _, history := laptop(t, team); passes != 5 || len(history.Voids) != 1 {
+		t.Errorf("once mended: %d passes and %d voidings", passes, len(history.Voids))
+	}
+	if first := must(team.wanted(t.Context(), ledgerWith(t, 0, 0), false))(t)[0][0]; !strings.Contains(first, "/voids/") {
+		t.Errorf("%s is fetched ahead of the voiding", first)
+	}
+}
+
 func TestNoOtherIndexIsWrittenTo(t *testing.T) {
 	t.Parallel()
 	config := configs.Default()
